@@ -1,0 +1,130 @@
+//! The one error type: an MPI error class and a message that names the values at fault.
+
+use std::fmt;
+
+/// The result of an rmpi call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong, in MPI's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[doc(alias = "MPI_Error_class")]
+pub enum ErrorClass {
+    /// A buffer cannot be used, or the attached one is too small.
+    Buffer,
+    /// A count is out of range or differs from a peer's.
+    Count,
+    /// A datatype is invalid here or differs from a peer's.
+    Type,
+    /// A tag is out of range.
+    Tag,
+    /// The call is not defined on this communicator.
+    Comm,
+    /// A rank is out of range.
+    Rank,
+    /// A request is in the wrong state.
+    Request,
+    /// A root is out of range or differs from a peer's.
+    Root,
+    /// A group is invalid here.
+    Group,
+    /// An operator does not fit the type or the call.
+    Op,
+    /// The communicator lacks the topology that the call needs.
+    Topology,
+    /// Dimensions are invalid.
+    Dims,
+    /// Some other argument is invalid.
+    Arg,
+    /// A message is longer than its receive buffer.
+    Truncate,
+    /// Memory has run out.
+    NoMem,
+    /// A size is invalid.
+    Size,
+    /// A displacement is invalid.
+    Disp,
+    /// The window cannot be used.
+    Win,
+    /// An access lies outside the target's window.
+    RmaRange,
+    /// A one-sided call does not fit the epochs that are open.
+    RmaSync,
+    /// Processes could not be started.
+    Spawn,
+    /// A peer has ended, so the operation can never complete.
+    ProcAborted,
+    /// The operating system refused an input or output operation.
+    Io,
+    /// None of the above.
+    Other,
+}
+
+/// A failed call: its [`ErrorClass`] and a message that names the cause.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
+    class: ErrorClass,
+    message: String,
+}
+
+impl Error {
+    /// An error of the given class. Callbacks use this to fail.
+    #[cold]
+    #[inline(never)]
+    pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
+        Self(Box::new(Details { class, message: message.to_string() }))
+    }
+
+    /// The MPI error class.
+    pub fn class(&self) -> ErrorClass {
+        self.0.class
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({:?})", self.class())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(ErrorClass::Io, error)
+    }
+}
+
+/// Builds an [`Error`] from a class name and a format string.
+///
+/// The arguments are moved into an outlined closure, so that a check on a hot path costs one branch and
+/// keeps its operands in registers. Pass references to values that are needed afterwards.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! error {
+    ($class:ident, $($message:tt)+) => {
+        $crate::error::outlined(move || {
+            $crate::error::Error::new($crate::error::ErrorClass::$class, ::std::format_args!($($message)+))
+        })
+    };
+}
+
+/// Returns an [`error!`] unless the condition holds.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $class:ident, $($message:tt)+) => {
+        if !$condition {
+            return ::std::result::Result::Err($crate::error!($class, $($message)+).into());
+        }
+    };
+}
+
+#[doc(hidden)]
+#[cold]
+#[inline(never)]
+pub fn outlined(build: impl FnOnce() -> Error) -> Error {
+    build()
+}

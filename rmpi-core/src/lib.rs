@@ -1,0 +1,12 @@
+//! MPI's semantics over bytes and run-time datatypes, and the engine that carries them out.
+//!
+//! Programs use `rmpi-safe` or `rmpi-async`, which add types and ownership to this crate.
+//!
+//! The modules are layers, declared here from the bottom up. An import only ever points down.
+
+pub mod error;
+pub mod ids;
+
+mod os;
+
+mod sync;

@@ -1,0 +1,16 @@
+//! Sleeping on a word that several processes share.
+
+use std::sync::atomic::AtomicU32;
+
+use rustix::thread::futex::{self, Flags};
+
+/// Sleeps while `word` holds `expected`. May return early, so callers check their condition again.
+pub(crate) fn wait(word: &AtomicU32, expected: u32) {
+    // The call fails only if the word has changed or a signal arrived, and both are early returns.
+    let _ = futex::wait(word, Flags::empty(), expected, None);
+}
+
+/// Wakes every thread that sleeps on `word`.
+pub(crate) fn wake_all(word: &AtomicU32) {
+    futex::wake(word, Flags::empty(), i32::MAX as u32).expect("a reference is a valid futex address");
+}

@@ -1,0 +1,5 @@
+//! The only place that makes system calls.
+
+pub(crate) mod futex;
+pub(crate) mod membarrier;
+pub(crate) mod memory;

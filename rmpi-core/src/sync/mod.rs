@@ -1,0 +1,8 @@
+//! Synchronisation protocols that know nothing of MPI.
+//!
+//! Each is a file that imports nothing but [`primitive`], so that `tests/loom` can compile the same file
+//! against loom's versions.
+
+pub(crate) mod biased;
+pub(crate) mod doorbell;
+pub(crate) mod primitive;

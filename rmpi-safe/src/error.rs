@@ -1,0 +1,26 @@
+//! The error of every call that returns a `Result`.
+
+pub use rmpi_core::error::{Error, ErrorClass, Result};
+
+/// How rsmpi's calls, which have no error value, report one.
+pub(crate) trait OrPanic<T> {
+    /// The value, or a panic at the line of the user's call.
+    #[track_caller]
+    fn or_panic(self) -> T;
+}
+
+impl<T> OrPanic<T> for Result<T> {
+    #[inline]
+    fn or_panic(self) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => fail(error),
+        }
+    }
+}
+
+#[cold]
+#[track_caller]
+fn fail(error: Error) -> ! {
+    panic!("{error}")
+}

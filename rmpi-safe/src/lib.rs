@@ -1,0 +1,12 @@
+//! Typed, safe MPI for Rust programs.
+
+pub mod error;
+
+/// An MPI error code.
+pub type Error = std::ffi::c_int;
+/// A number of elements, in rsmpi's calls.
+pub type Count = std::ffi::c_int;
+/// A message's tag.
+pub type Tag = std::ffi::c_int;
+/// An address, or the distance between two, in bytes.
+pub type Address = i64;

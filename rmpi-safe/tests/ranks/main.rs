@@ -1,0 +1,1 @@
+//! Tests that run on real processes, in one binary so that they link quickly.

@@ -10,3 +10,7 @@ pub mod ids;
 mod os;
 
 mod sync;
+
+pub mod group;
+
+pub mod job;

@@ -1,0 +1,256 @@
+//! Groups: ordered sets of processes, and MPI's algebra on them.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::ensure;
+use crate::error::Result;
+use crate::ids::{Peer, Rank};
+
+/// An ordered set of processes. Cloning is cheap, and every call is local.
+///
+/// Groups are equal when they have the same members in the same order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(alias = "MPI_Group")]
+pub struct Group {
+    size: u32,
+    members: Members,
+}
+
+/// Evenly spaced members are never listed, so that equal groups have equal representations.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Members {
+    Spaced { first: u32, step: i32 },
+    Listed(Arc<List>),
+}
+
+#[derive(Debug)]
+struct List {
+    peers: Box<[Peer]>,
+    /// Indices into `peers` in the order of their values, made by the first search.
+    sorted: OnceLock<Box<[u32]>>,
+}
+
+impl PartialEq for List {
+    fn eq(&self, other: &Self) -> bool {
+        self.peers == other.peers
+    }
+}
+
+impl Eq for List {}
+
+impl List {
+    fn position(&self, peer: Peer) -> Option<usize> {
+        let sorted = self.sorted.get_or_init(|| {
+            let mut indices: Box<[u32]> = (0..self.peers.len() as u32).collect();
+            indices.sort_unstable_by_key(|&index| self.peers[index as usize]);
+            indices
+        });
+        let found = sorted.binary_search_by_key(&peer, |&index| self.peers[index as usize]).ok()?;
+        Some(sorted[found] as usize)
+    }
+}
+
+/// How two groups compare, from most alike to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GroupRelation {
+    /// The same members in the same order.
+    Identical,
+    /// The same members in another order.
+    Similar,
+    /// Different members.
+    Unequal,
+}
+
+/// The ranks `first`, `first + stride` and so on, as far as `last`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RankRange {
+    /// The first rank.
+    pub first: Rank,
+    /// The bound, which is included if the stride meets it.
+    pub last: Rank,
+    /// The distance between ranks: negative to count down, and never zero.
+    pub stride: i32,
+}
+
+impl Group {
+    /// The group without members.
+    #[doc(alias = "MPI_GROUP_EMPTY")]
+    pub fn empty() -> Self {
+        Self::world(0)
+    }
+
+    /// All processes of a job of `size` ranks.
+    pub(crate) fn world(size: usize) -> Self {
+        Self { size: size as u32, members: Members::Spaced { first: 0, step: 1 } }
+    }
+
+    /// The group of `peers`, which are distinct, in their order.
+    pub(crate) fn from_peers(peers: impl IntoIterator<Item = Peer>) -> Self {
+        let mut peers = peers.into_iter().fuse();
+        let Some(Peer(first)) = peers.next() else { return Self::empty() };
+        let mut next = peers.next();
+        let step = next.map_or(1, |second| second.0.wrapping_sub(first) as i32);
+        let mut spaced = Self { size: 1, members: Members::Spaced { first, step } };
+        while let Some(peer) = next {
+            if peer != nth_spaced(first, step, spaced.size()) {
+                let peers: Box<[Peer]> = spaced.peers().chain([peer]).chain(peers).collect();
+                let size = peers.len() as u32;
+                return Self {
+                    size,
+                    members: Members::Listed(Arc::new(List { peers, sorted: OnceLock::new() })),
+                };
+            }
+            spaced.size += 1;
+            next = peers.next();
+        }
+        spaced
+    }
+
+    /// The number of members.
+    #[inline]
+    #[doc(alias = "MPI_Group_size")]
+    pub fn size(&self) -> usize {
+        self.size as usize
+    }
+
+    /// The member at `index`, which is less than the size.
+    #[inline]
+    pub(crate) fn peer(&self, index: usize) -> Peer {
+        debug_assert!(index < self.size());
+        match &self.members {
+            Members::Spaced { first, step } => nth_spaced(*first, *step, index),
+            Members::Listed(list) => list.peers[index],
+        }
+    }
+
+    /// The members in the order of their ranks.
+    pub(crate) fn peers(&self) -> impl ExactSizeIterator<Item = Peer> + Clone {
+        (0..self.size()).map(|index| self.peer(index))
+    }
+
+    /// The rank of `peer`, if it is a member.
+    #[inline]
+    pub(crate) fn rank_of(&self, peer: Peer) -> Option<Rank> {
+        match &self.members {
+            Members::Spaced { first, step } => {
+                let distance = peer.0.wrapping_sub(*first) as i32;
+                let index = if *step == 1 { distance } else { distance / step };
+                (index * step == distance && (index as u32) < self.size).then_some(Rank(index))
+            }
+            Members::Listed(list) => list.position(peer).map(Rank::at),
+        }
+    }
+
+    fn contains(&self, peer: Peer) -> bool {
+        self.rank_of(peer).is_some()
+    }
+
+    /// Whether every member is also in `other`.
+    pub fn is_subset_of(&self, other: &Self) -> bool {
+        self.peers().all(|peer| other.contains(peer))
+    }
+
+    /// Compares members and their order.
+    #[doc(alias = "MPI_Group_compare")]
+    pub fn compare(&self, other: &Self) -> GroupRelation {
+        if self == other {
+            GroupRelation::Identical
+        } else if self.size == other.size && self.is_subset_of(other) {
+            GroupRelation::Similar
+        } else {
+            GroupRelation::Unequal
+        }
+    }
+
+    /// The rank in `other` of the process that has `rank` here. [`Rank::NULL`] translates to itself.
+    ///
+    /// # Errors
+    /// If this group has no such rank.
+    #[doc(alias = "MPI_Group_translate_ranks")]
+    pub fn translate(&self, rank: Rank, other: &Self) -> Result<Option<Rank>> {
+        if rank == Rank::NULL {
+            return Ok(Some(rank));
+        }
+        Ok(other.rank_of(self.peer(self.index_of(rank)?)))
+    }
+
+    /// This group's members, then those of `other` that it lacks.
+    #[doc(alias = "MPI_Group_union")]
+    pub fn union(&self, other: &Self) -> Self {
+        Self::from_peers(self.peers().chain(other.peers().filter(|&peer| !self.contains(peer))))
+    }
+
+    /// The members that are also in `other`, in this group's order.
+    #[doc(alias = "MPI_Group_intersection")]
+    pub fn intersection(&self, other: &Self) -> Self {
+        Self::from_peers(self.peers().filter(|&peer| other.contains(peer)))
+    }
+
+    /// The members that are not in `other`, in this group's order.
+    #[doc(alias = "MPI_Group_difference")]
+    pub fn difference(&self, other: &Self) -> Self {
+        Self::from_peers(self.peers().filter(|&peer| !other.contains(peer)))
+    }
+
+    /// The members with the given ranks, in the order given.
+    ///
+    /// # Errors
+    /// If a rank is out of range or repeated.
+    #[doc(alias = "MPI_Group_incl")]
+    pub fn include(&self, ranks: impl IntoIterator<Item = Rank>) -> Result<Self> {
+        let mut seen = vec![false; self.size()];
+        let mut peers = Vec::new();
+        for rank in ranks {
+            let index = self.index_of(rank)?;
+            ensure!(!std::mem::replace(&mut seen[index], true), Rank, "rank {rank} is listed twice");
+            peers.push(self.peer(index));
+        }
+        Ok(Self::from_peers(peers))
+    }
+
+    /// The members without the given ranks, in this group's order.
+    ///
+    /// # Errors
+    /// If a rank is out of range or repeated.
+    #[doc(alias = "MPI_Group_excl")]
+    pub fn exclude(&self, ranks: impl IntoIterator<Item = Rank>) -> Result<Self> {
+        Ok(self.difference(&self.include(ranks)?))
+    }
+
+    /// [`include`](Self::include) with the ranks of each range in turn.
+    ///
+    /// # Errors
+    /// Also if a stride is zero or leads away from its range's last rank.
+    #[doc(alias = "MPI_Group_range_incl")]
+    pub fn include_ranges(&self, ranges: &[RankRange]) -> Result<Self> {
+        for &RankRange { first, last, stride } in ranges {
+            let leads_there = stride != 0 && (first == last || (first < last) == (stride > 0));
+            ensure!(leads_there, Arg, "a stride of {stride} does not lead from rank {first} to rank {last}");
+        }
+        self.include(ranges.iter().flat_map(|range| {
+            let (first, stride) = (i64::from(range.first.0), i64::from(range.stride));
+            let steps = (i64::from(range.last.0) - first) / stride;
+            (0..=steps).map(move |step| Rank((first + step * stride) as i32))
+        }))
+    }
+
+    /// [`exclude`](Self::exclude) with the ranks of all ranges.
+    ///
+    /// # Errors
+    /// As for [`include_ranges`](Self::include_ranges).
+    #[doc(alias = "MPI_Group_range_excl")]
+    pub fn exclude_ranges(&self, ranges: &[RankRange]) -> Result<Self> {
+        Ok(self.difference(&self.include_ranges(ranges)?))
+    }
+
+    fn index_of(&self, rank: Rank) -> Result<usize> {
+        let size = self.size();
+        ensure!(rank.index() < size, Rank, "rank {rank} is outside a group of {size}");
+        Ok(rank.index())
+    }
+}
+
+#[inline]
+fn nth_spaced(first: u32, step: i32, index: usize) -> Peer {
+    Peer(first.wrapping_add((step as u32).wrapping_mul(index as u32)))
+}

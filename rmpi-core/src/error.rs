@@ -50,6 +50,10 @@ pub enum ErrorClass {
     RmaRange,
     /// A one-sided call does not fit the epochs that are open.
     RmaSync,
+    /// An info object lacks the key.
+    InfoNoKey,
+    /// A known hint has a value that it cannot take.
+    InfoValue,
     /// Processes could not be started.
     Spawn,
     /// A peer has ended, so the operation can never complete.

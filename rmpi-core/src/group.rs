@@ -254,3 +254,64 @@ impl Group {
 fn nth_spaced(first: u32, step: i32, index: usize) -> Peer {
     Peer(first.wrapping_add((step as u32).wrapping_mul(index as u32)))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::subsequence;
+
+    use super::*;
+    use crate::error::ErrorClass;
+
+    /// Few enough peers that evenly spaced and equal groups are common.
+    fn peers() -> impl Strategy<Value = Vec<Peer>> {
+        subsequence((0..7).map(Peer).collect::<Vec<_>>(), 0..=7).prop_shuffle()
+    }
+
+    fn ranges(size: usize, ranges: &[(i32, i32, i32)]) -> Result<Vec<u32>> {
+        let range = |&(first, last, stride)| RankRange { first: Rank(first), last: Rank(last), stride };
+        let group = Group::world(size).include_ranges(&ranges.iter().map(range).collect::<Vec<_>>())?;
+        Ok(group.peers().map(|peer| peer.0).collect())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn behaves_like_a_list(a in peers(), b in peers()) {
+            let (x, y) = (Group::from_peers(a.clone()), Group::from_peers(b.clone()));
+            prop_assert!(x.peers().eq(a.iter().copied()));
+            for peer in (0..9).map(Peer) {
+                prop_assert_eq!(x.rank_of(peer), a.iter().position(|&p| p == peer).map(Rank::at));
+            }
+            let (common, only_a): (Vec<Peer>, Vec<Peer>) = a.iter().partition(|p| b.contains(p));
+            let only_b = b.iter().filter(|p| !a.contains(p));
+            prop_assert!(x.union(&y).peers().eq(a.iter().chain(only_b).copied()));
+            prop_assert!(x.intersection(&y).peers().eq(common.iter().copied()));
+            prop_assert!(x.difference(&y).peers().eq(only_a));
+            let relation = match (a == b, a.len() == b.len() && common.len() == a.len()) {
+                (true, _) => GroupRelation::Identical,
+                (false, true) => GroupRelation::Similar,
+                (false, false) => GroupRelation::Unequal,
+            };
+            prop_assert_eq!(x.compare(&y), relation);
+            prop_assert_eq!(Group::world(7).include(a.iter().map(|p| Rank::at(p.index()))), Ok(x));
+        }
+    }
+
+    #[test]
+    fn ranges_run_either_way_and_may_stop_short() {
+        assert_eq!(ranges(10, &[(0, 5, 2), (9, 6, -2), (3, 3, -7)]), Ok(vec![0, 2, 4, 9, 7, 3]));
+        assert_eq!(ranges(10, &[(1, i32::MAX - 1, i32::MAX)]), Ok(vec![1]));
+    }
+
+    #[test]
+    fn bad_ranks_are_refused() {
+        let class = |list| ranges(4, list).unwrap_err().class();
+        assert_eq!(class(&[(0, 3, 0)]), ErrorClass::Arg);
+        assert_eq!(class(&[(3, 0, 1)]), ErrorClass::Arg);
+        assert_eq!(class(&[(0, i32::MAX, 1)]), ErrorClass::Rank);
+        assert_eq!(class(&[(-1, 1, 1)]), ErrorClass::Rank);
+        assert_eq!(ranges(4, &[(0, 2, 1), (2, 3, 1)]).unwrap_err().to_string(), "rank 2 is listed twice");
+    }
+}

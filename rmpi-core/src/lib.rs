@@ -12,5 +12,6 @@ mod os;
 mod sync;
 
 pub mod group;
+pub mod info;
 
 pub mod job;

@@ -2,12 +2,15 @@
 
 use std::sync::atomic::Ordering;
 
-use super::HEAP_OFFSET;
-use super::roster::Roster;
+use super::roster::{Roster, Stage};
+use super::ticket::Ticket;
+use super::{Failure, HEAP_OFFSET, placement};
 use crate::error::Result;
-use crate::ids::Peer;
+use crate::ids::{Peer, Rank};
+use crate::os::lifeline::Lifeline;
 use crate::os::memory::{SharedFile, page_size};
 use crate::sync::doorbell::Doorbell;
+use crate::{ensure, error};
 
 /// This process's membership of its job.
 #[derive(Debug)]
@@ -15,12 +18,33 @@ pub(crate) struct Member {
     roster: Roster,
     peer: Peer,
     crowded: bool,
+    /// Absent in a job without a launcher.
+    ticket: Option<Ticket>,
+    /// Present if a wrapper stands between this process and the launcher.
+    lifeline: Option<Lifeline>,
 }
 
 impl Member {
     /// Joins the job that started this process, or makes a job of one rank.
     pub(crate) fn join() -> Result<Self> {
-        Ok(Self { roster: Roster::create(1)?, peer: Peer(0), crowded: false })
+        let Some((ticket, roster)) = Ticket::find()? else {
+            let (roster, peer) = (Roster::create(1, 1)?, Peer(0));
+            roster.join(peer);
+            return Ok(Self { roster, peer, crowded: false, ticket: None, lifeline: None });
+        };
+        let peer = ticket.peer;
+        ticket.lifeline.claim()?;
+        ensure!(roster.join(peer), Spawn, "another process has already joined the job as rank {peer}");
+        let lifeline =
+            if ticket.lifeline.is_from_parent() { Ok(None) } else { Lifeline::tie(&ticket.lifeline) };
+        let lifeline = lifeline.map_err(|cause| error!(Spawn, "cannot reach the job's launcher: {cause}"))?;
+        let crowded = roster.size() > roster.cores();
+        let member = Self { roster, peer, crowded, ticket: Some(ticket), lifeline };
+        if member.roster.absentee().is_some() {
+            member.leave(1);
+        }
+        placement::settle(&member.roster)?;
+        Ok(member)
     }
 
     #[inline]
@@ -30,22 +54,22 @@ impl Member {
 
     #[inline]
     pub(crate) fn size(&self) -> usize {
-        self.roster.size
+        self.roster.size()
     }
 
     pub(crate) fn file(&self) -> &SharedFile {
-        &self.roster.file
+        self.roster.file()
     }
 
     /// The page-aligned offset of `len` bytes of the file that nobody else has been or will be given.
     pub(crate) fn reserve(&self, len: u64) -> u64 {
         let len = len.next_multiple_of(page_size() as u64);
-        HEAP_OFFSET + self.roster.header().heap_used.fetch_add(len, Ordering::Relaxed)
+        HEAP_OFFSET + self.roster.heap_used().fetch_add(len, Ordering::Relaxed)
     }
 
     #[inline]
     pub(crate) fn doorbell(&self, peer: Peer) -> Doorbell<'_> {
-        Doorbell(&self.roster.seats()[peer.index()].doorbell)
+        self.roster.doorbell(peer)
     }
 
     /// Whether the ranks outnumber the cores that the job may use.
@@ -54,25 +78,63 @@ impl Member {
         self.crowded
     }
 
+    /// The number of cores that the job may use.
+    pub(crate) fn cores(&self) -> usize {
+        self.ticket.map_or_else(placement::available_cores, |_| self.roster.cores())
+    }
+
+    /// The place of this rank's program among those that the launcher was given.
+    pub(crate) fn program(&self) -> usize {
+        self.ticket.map_or(0, |ticket| ticket.program)
+    }
+
+    /// The number of ranks that run this rank's program.
+    pub(crate) fn program_size(&self) -> usize {
+        self.ticket.map_or(1, |ticket| ticket.program_size)
+    }
+
     /// Tells everybody that this rank will communicate no more.
     pub(crate) fn finalize(&self) {
-        if self.roster.seats()[self.peer.index()].state.swap(1, Ordering::Release) == 0 {
-            self.roster.header().finalized.fetch_add(1, Ordering::Release);
-        }
-        self.roster.seats().iter().for_each(|seat| Doorbell(&seat.doorbell).ring());
+        self.roster.finalize(self.peer);
+        (0..self.size() as u32).for_each(|peer| self.doorbell(Peer(peer)).ring());
     }
 
     /// If so, all that `peer` wrote before it finalized is visible.
+    #[inline]
     pub(crate) fn has_finalized(&self, peer: Peer) -> bool {
-        self.roster.seats()[peer.index()].state.load(Ordering::Acquire) == 1
+        self.roster.stage(peer) == Stage::Finalized
     }
 
     pub(crate) fn all_finalized(&self) -> bool {
-        self.roster.header().finalized.load(Ordering::Acquire) as usize == self.size()
+        self.roster.all_finalized()
     }
 
-    /// Ends the whole job with the status `code`.
+    /// Ends the whole job with the status `code`, or as a panic if the thread is unwinding.
     pub(crate) fn abort(&self, code: i32) -> ! {
-        std::process::exit(code)
+        let rank = Rank::at(self.peer.index());
+        let unwinding = std::thread::panicking() && code == 101;
+        self.fail(&if unwinding {
+            Failure::Panicked(rank, String::new())
+        } else {
+            Failure::Aborted(rank, code)
+        })
+    }
+
+    /// Ends the whole job. Of all ranks' failures the first is printed, and sets the status.
+    pub(crate) fn fail(&self, failure: &Failure) -> ! {
+        if self.ticket.is_none() {
+            failure.exit();
+        }
+        self.roster.leave_last_words(self.peer, failure);
+        self.leave(failure.status())
+    }
+
+    /// Has the launcher look at the roster.
+    fn leave(&self, status: u8) -> ! {
+        // A wrapper may outlive us or hide our status.
+        if let Some(lifeline) = &self.lifeline {
+            lifeline.tug();
+        }
+        std::process::exit(status.into())
     }
 }

@@ -1,15 +1,32 @@
 //! Starting, watching and ending ranks.
 //!
 //! A job is one sparse memory file. It holds the roster at offset 0, the transport's region at
-//! `TRANSPORT_OFFSET` and a heap from `HEAP_OFFSET` up.
+//! `TRANSPORT_OFFSET` and a heap from `HEAP_OFFSET` up. A [`Launch`] creates the file, starts the ranks and
+//! watches them. Each rank finds the file by the ticket in its environment and becomes a `Member`.
 
+mod failure;
+mod launch;
 mod member;
+mod output;
+mod placement;
+mod program;
 mod roster;
+mod ticket;
+mod watch;
 
+pub use failure::Failure;
+pub use launch::{Binding, Launch};
 pub(crate) use member::Member;
+pub use output::{Output, Stream};
+pub use placement::available_cores;
+pub use program::Program;
+pub use ticket::is_rank;
 
 /// The largest number of ranks in a job.
 pub const MAX_RANKS: usize = 4096;
+
+/// Where the roster keeps the text of a rank's last words.
+const LAST_WORDS_OFFSET: u64 = 1 << 29;
 
 /// Where the transport's region starts in the job's file.
 pub(crate) const TRANSPORT_OFFSET: u64 = 1 << 30;

@@ -1,48 +1,198 @@
-//! The start of the job's file: who has joined and who has finalized.
+//! The start of the job's file: who has joined, who has finalized, and who ended the job and why.
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering};
 
-use super::MAX_RANKS;
+use super::{Failure, LAST_WORDS_OFFSET, MAX_RANKS};
 use crate::ensure;
 use crate::error::Result;
+use crate::ids::{Peer, Rank};
+use crate::os::cores::MAX_CORES;
 use crate::os::memory::{Mapping, SharedFile, shared_struct};
+use crate::sync::doorbell::Doorbell;
+
+/// Longer messages are cut.
+const MAX_LAST_WORDS: usize = 1 << 20;
 
 shared_struct! {
-    pub(super) struct Header {
-        pub(super) heap_used: AtomicU64,
-        pub(super) finalized: AtomicU32,
+    struct Header {
+        heap_used: AtomicU64,
+        /// The number of cores that the launcher may use.
+        cores: AtomicU32,
+        joined: AtomicU32,
+        finalized: AtomicU32,
+        /// One more than the first rank that exited without joining.
+        absent: AtomicU32,
+        /// One more than the first rank that set out to end the job. It alone writes the next three.
+        speaker: AtomicU32,
+        /// Which `Failure` the speaker reports, or 0 until `code`, `text_len` and the text are in place.
+        kind: AtomicU32,
+        code: AtomicI32,
+        text_len: AtomicU32,
+        /// How many ranks have settled on each core.
+        load: [AtomicU32; MAX_CORES],
     }
 }
 
+const ABORTED: u32 = 1;
+const PANICKED: u32 = 2;
+const FAILED: u32 = 3;
+
 shared_struct! {
-    pub(super) struct Seat {
-        pub(super) doorbell: AtomicU32,
-        pub(super) state: AtomicU32,
+    struct Seat {
+        doorbell: AtomicU32,
+        /// A `Stage`. It changes twice, so it does not disturb readers of the doorbell.
+        stage: AtomicU32,
     }
 }
 
+/// How far a rank has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    Expected,
+    Joined,
+    Finalized,
+}
+
+/// One process's view of the roster.
 #[derive(Debug)]
 pub(super) struct Roster {
-    pub(super) file: SharedFile,
-    pub(super) size: usize,
+    file: SharedFile,
+    size: usize,
     mapping: Mapping,
 }
 
 impl Roster {
-    pub(super) fn create(size: usize) -> Result<Self> {
-        ensure!((1..=MAX_RANKS).contains(&size), Arg, "a job has 1 to {MAX_RANKS} ranks, not {size}");
+    /// The roster of a new job.
+    pub(super) fn create(size: usize, cores: usize) -> Result<Self> {
         let file = SharedFile::create()?;
-        let len = size_of::<Header>() + size * size_of::<Seat>();
-        file.commit(0, len)?;
-        Ok(Self { mapping: file.map(0, len)?, file, size })
+        file.commit(0, Self::len(size)?)?;
+        let roster = Self::open(file, size)?;
+        roster.header().cores.store(cores as u32, Ordering::Relaxed);
+        Ok(roster)
     }
 
-    pub(super) fn header(&self) -> &Header {
+    pub(super) fn open(file: SharedFile, size: usize) -> Result<Self> {
+        Ok(Self { mapping: file.map(0, Self::len(size)?)?, file, size })
+    }
+
+    fn len(size: usize) -> Result<usize> {
+        ensure!((1..=MAX_RANKS).contains(&size), Arg, "a job has 1 to {MAX_RANKS} ranks, not {size}");
+        Ok(size_of::<Header>() + size * size_of::<Seat>())
+    }
+
+    fn header(&self) -> &Header {
         self.mapping.get(0)
     }
 
     #[inline]
-    pub(super) fn seats(&self) -> &[Seat] {
-        self.mapping.slice(size_of::<Header>(), self.size)
+    fn seat(&self, peer: Peer) -> &Seat {
+        self.mapping.get(size_of::<Header>() + peer.index() * size_of::<Seat>())
+    }
+
+    pub(super) fn file(&self) -> &SharedFile {
+        &self.file
+    }
+
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(super) fn cores(&self) -> usize {
+        self.header().cores.load(Ordering::Relaxed) as usize
+    }
+
+    pub(super) fn load(&self) -> &[AtomicU32; MAX_CORES] {
+        &self.header().load
+    }
+
+    pub(super) fn heap_used(&self) -> &AtomicU64 {
+        &self.header().heap_used
+    }
+
+    #[inline]
+    pub(super) fn doorbell(&self, peer: Peer) -> Doorbell<'_> {
+        Doorbell(&self.seat(peer).doorbell)
+    }
+
+    #[inline]
+    pub(super) fn stage(&self, peer: Peer) -> Stage {
+        // Pairs with the release in `advance`.
+        match self.seat(peer).stage.load(Ordering::Acquire) {
+            0 => Stage::Expected,
+            1 => Stage::Joined,
+            _ => Stage::Finalized,
+        }
+    }
+
+    fn advance(&self, peer: Peer, from: Stage, count: &AtomicU32) -> bool {
+        let (stage, from) = (&self.seat(peer).stage, from as u32);
+        let advanced = stage.compare_exchange(from, from + 1, Ordering::Release, Ordering::Relaxed).is_ok();
+        // Sequentially consistent with `mark_absent` and `absentee`: a rank that joins sees the absentee, or
+        // the launcher sees that it has joined.
+        count.fetch_add(advanced.into(), Ordering::SeqCst);
+        advanced
+    }
+
+    /// Takes `peer`'s seat, unless another process has.
+    pub(super) fn join(&self, peer: Peer) -> bool {
+        self.advance(peer, Stage::Expected, &self.header().joined)
+    }
+
+    pub(super) fn finalize(&self, peer: Peer) {
+        self.advance(peer, Stage::Joined, &self.header().finalized);
+    }
+
+    pub(super) fn all_finalized(&self) -> bool {
+        // Pairs with the additions in `advance`.
+        self.header().finalized.load(Ordering::Acquire) as usize == self.size
+    }
+
+    /// Notes that `peer` will never join. That is harmless as long as nobody else does.
+    pub(super) fn mark_absent(&self, peer: Peer) {
+        let _ = self.header().absent.compare_exchange(0, peer.0 + 1, Ordering::SeqCst, Ordering::SeqCst);
+    }
+
+    /// A rank that will never join, once another has.
+    pub(super) fn absentee(&self) -> Option<Rank> {
+        let absent = self.header().absent.load(Ordering::SeqCst).checked_sub(1)?;
+        (self.header().joined.load(Ordering::SeqCst) > 0).then(|| Rank::at(absent as usize))
+    }
+
+    /// Records why `peer` ends the job. Returns when the first such record, whoever's it is, is complete.
+    pub(super) fn leave_last_words(&self, peer: Peer, failure: &Failure) {
+        let header = self.header();
+        let (kind, code, text) = match failure {
+            Failure::Panicked(_, message) => (PANICKED, 0, message.as_str()),
+            Failure::Failed(_, error) => (FAILED, 0, error.as_str()),
+            Failure::Aborted(_, code) => (ABORTED, *code, ""),
+            other => (ABORTED, other.status().into(), ""),
+        };
+        if header.speaker.compare_exchange(0, peer.0 + 1, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+            let text = &text.as_bytes()[..text.len().min(MAX_LAST_WORDS)];
+            header.code.store(code, Ordering::Relaxed);
+            header.text_len.store(self.file.write_at(LAST_WORDS_OFFSET, text) as u32, Ordering::Relaxed);
+            // Pairs with the acquire in `last_words`.
+            header.kind.store(kind, Ordering::Release);
+        }
+        // Our exit would have the speaker killed in mid-sentence. If it dies anyway, so do we.
+        while header.kind.load(Ordering::Relaxed) == 0 {
+            std::thread::yield_now();
+        }
+    }
+
+    pub(super) fn last_words(&self) -> Option<Failure> {
+        let header = self.header();
+        let kind = header.kind.load(Ordering::Acquire);
+        let rank = Rank::at(header.speaker.load(Ordering::Relaxed).checked_sub(1)? as usize);
+        let mut text = vec![0; MAX_LAST_WORDS.min(header.text_len.load(Ordering::Relaxed) as usize)];
+        let len = self.file.read_at(LAST_WORDS_OFFSET, &mut text);
+        let text = String::from_utf8_lossy(&text[..len]).into_owned();
+        match kind {
+            ABORTED => Some(Failure::Aborted(rank, header.code.load(Ordering::Relaxed))),
+            PANICKED => Some(Failure::Panicked(rank, text)),
+            FAILED => Some(Failure::Failed(rank, text)),
+            _ => None,
+        }
     }
 }

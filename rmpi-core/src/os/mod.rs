@@ -1,5 +1,13 @@
 //! The only place that makes system calls.
 
+pub(crate) mod cores;
+mod file_io;
 pub(crate) mod futex;
+pub(crate) mod inherit;
+pub(crate) mod lifeline;
+pub(crate) mod machine;
 pub(crate) mod membarrier;
 pub(crate) mod memory;
+pub(crate) mod poller;
+pub(crate) mod process;
+pub(crate) mod signal;

@@ -1,0 +1,44 @@
+//! The cores on which a thread may run.
+
+use std::io;
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
+/// Cores are numbered below this.
+pub(crate) const MAX_CORES: usize = CpuSet::MAX_CPU;
+
+/// A set of cores.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cores(CpuSet);
+
+impl Cores {
+    /// Those that the calling thread may use. Unknown on a machine with more than [`MAX_CORES`].
+    pub(crate) fn allowed() -> Option<Self> {
+        sched_getaffinity(None).ok().map(Self)
+    }
+
+    pub(crate) fn only(core: usize) -> Self {
+        let mut set = CpuSet::new();
+        set.set(core);
+        Self(set)
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.count() as usize
+    }
+
+    /// The members in ascending order, starting at `first` and wrapping round.
+    pub(crate) fn starting_at(&self, first: usize) -> impl Iterator<Item = usize> + Clone {
+        (first..first + MAX_CORES).map(|core| core % MAX_CORES).filter(|&core| self.0.is_set(core))
+    }
+
+    /// Confines the calling thread to these cores. It runs on one of them when this returns.
+    pub(crate) fn confine(&self) -> io::Result<()> {
+        Ok(sched_setaffinity(None, &self.0)?)
+    }
+}
+
+/// The core on which the calling thread ran a moment ago.
+pub(crate) fn current() -> usize {
+    sched_getcpu()
+}

@@ -11,6 +11,9 @@ mod os;
 
 mod sync;
 
+pub mod datatype;
+pub mod op;
+
 pub mod group;
 pub mod info;
 

@@ -1,0 +1,136 @@
+//! The copy plan of a datatype: its bytes as runs, with every repetition kept as a count and a stride.
+//!
+//! Building a plan merges whatever is adjacent and finds constant strides, so that types with the same type
+//! map mostly get the same plan, however they were constructed. `Geometry` has checked the sizes; distances
+//! wrap, as the addresses that they are added to do.
+
+use std::sync::Arc;
+
+/// A nested sequence of up to this many parts is spliced into its parent, where its ends can merge.
+const SPLICE_LIMIT: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Plan {
+    /// Packed bytes. Only a whole plan may be empty, never a part of one.
+    pub(super) size: usize,
+    /// Where the first packed byte lies: from the origin, or from the first byte of the enclosing plan.
+    pub(super) offset: isize,
+    /// Whether memory holds the packed bytes in order, with no gap.
+    pub(super) gapless: bool,
+    /// Whether any byte is a `bool`. In a run, all or none are.
+    pub(super) bools: bool,
+    pub(super) shape: Shape,
+}
+
+#[derive(Clone)]
+pub(super) enum Shape {
+    Run,
+    /// Copies of a body, whose own offset is zero.
+    Strided {
+        stride: isize,
+        body: Arc<Plan>,
+    },
+    /// Runs of `len` bytes at irregular offsets.
+    Scattered {
+        len: usize,
+        offsets: Arc<[isize]>,
+    },
+    Sequence(Arc<[Part]>),
+}
+
+pub(super) struct Part {
+    /// The packed bytes of the parts before this one.
+    pub(super) start: usize,
+    pub(super) plan: Plan,
+}
+
+impl Plan {
+    pub(super) const fn run(size: usize, bools: bool) -> Self {
+        Self { size, offset: 0, gapless: true, bools, shape: Shape::Run }
+    }
+
+    fn is_run(&self) -> bool {
+        matches!(self.shape, Shape::Run)
+    }
+
+    /// `count` copies, at least one, `stride` bytes apart.
+    pub(super) fn repeated(&self, count: usize, stride: isize) -> Self {
+        if count == 1 || self.size == 0 {
+            return self.clone();
+        }
+        let gapless = self.gapless && stride == self.size.cast_signed();
+        let shape = match &self.shape {
+            Shape::Run if gapless => Shape::Run,
+            Shape::Strided { stride: inner, body }
+                if inner.checked_mul((self.size / body.size).cast_signed()) == Some(stride) =>
+            {
+                self.shape.clone()
+            }
+            _ => Shape::Strided { stride, body: Arc::new(Self { offset: 0, ..self.clone() }) },
+        };
+        Self { size: self.size * count, offset: self.offset, gapless, bools: self.bools, shape }
+    }
+}
+
+/// Builds the plan of several plans in turn.
+#[derive(Default)]
+pub(super) struct Sequence(Vec<Plan>);
+
+impl Sequence {
+    pub(super) fn push(&mut self, plan: Plan) {
+        match &plan.shape {
+            _ if plan.size == 0 => {}
+            Shape::Sequence(parts) if parts.len() <= SPLICE_LIMIT => {
+                for part in parts.iter() {
+                    let offset = plan.offset.wrapping_add(part.plan.offset);
+                    self.append(Plan { offset, ..part.plan.clone() });
+                }
+            }
+            _ => self.append(plan),
+        }
+    }
+
+    fn append(&mut self, plan: Plan) {
+        match self.0.last_mut() {
+            Some(last)
+                if last.is_run()
+                    && plan.is_run()
+                    && last.bools == plan.bools
+                    && last.offset.wrapping_add_unsigned(last.size) == plan.offset =>
+            {
+                last.size += plan.size;
+            }
+            _ => self.0.push(plan),
+        }
+    }
+
+    pub(super) fn finish(self) -> Plan {
+        let mut plans = self.0;
+        if plans.len() < 2 {
+            return plans.pop().unwrap_or(Plan::run(0, false));
+        }
+        let first = plans[0].clone();
+        plans.iter_mut().for_each(|plan| plan.offset = plan.offset.wrapping_sub(first.offset));
+
+        if plans.iter().all(|plan| plan.is_run() && (plan.size, plan.bools) == (first.size, first.bools)) {
+            let stride = plans[1].offset;
+            if plans.windows(2).all(|pair| pair[1].offset.wrapping_sub(pair[0].offset) == stride) {
+                return first.repeated(plans.len(), stride);
+            }
+            let offsets = plans.iter().map(|plan| plan.offset).collect();
+            let shape = Shape::Scattered { len: first.size, offsets };
+            return Plan { size: first.size * plans.len(), gapless: false, shape, ..first };
+        }
+
+        let (mut size, mut gapless, mut bools) = (0usize, true, false);
+        let parts = plans.into_iter().map(|plan| {
+            let start = size;
+            size += plan.size;
+            gapless &= plan.gapless && plan.offset == start.cast_signed();
+            bools |= plan.bools;
+            Part { start, plan }
+        });
+        let shape = Shape::Sequence(parts.collect());
+        Plan { size, offset: first.offset, gapless, bools, shape }
+    }
+}

@@ -1,6 +1,10 @@
 //! Typed, safe MPI for Rust programs.
 
+pub mod datatype;
 pub mod error;
+pub mod ffi;
+pub mod operation;
+pub mod raw;
 
 /// An MPI error code.
 pub type Error = std::ffi::c_int;

@@ -1,6 +1,7 @@
 //! The macros that `rmpi-safe` and `rmpi-async` re-export. Use them through those crates.
 
 mod crate_path;
+mod derive;
 mod entry;
 
 /// Runs `main` on every rank of a job, and hands it the world communicator.
@@ -53,4 +54,18 @@ pub fn async_test(
     entry::test(entry::Flavor::Async, arguments.into(), item.into())
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
+}
+
+/// Gives a struct the datatype of its fields, in the order of their declaration. A field is any `Equivalence`
+/// type, or an array of such.
+#[proc_macro_derive(Equivalence)]
+pub fn derive_equivalence(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    derive::equivalence(&syn::parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Lets a struct of `Plain` fields be a window's element. It must also derive `Copy` and zerocopy's `FromBytes`,
+/// `IntoBytes` and `Immutable`.
+#[proc_macro_derive(Plain)]
+pub fn derive_plain(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    derive::plain(&syn::parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }

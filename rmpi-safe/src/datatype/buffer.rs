@@ -10,7 +10,7 @@ use std::ptr;
 
 use rmpi_core::error;
 
-use super::handle::layout_of;
+use super::layout_of;
 use super::user::length;
 use super::{Datatype, DatatypeRef, Elements, ElementsMut, Equivalence, Layout, cache};
 use crate::Count;

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 
 use rmpi_core::datatype::Number;
 
-use super::handle::layout_of;
+use super::layout_of;
 use super::{Datatype, Field, Layout, OwnedDatatype, Primitive, SystemDatatype, cache};
 use crate::error::OrPanic;
 

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use rmpi_core::{ensure, error};
 
-use super::handle::layout_of;
+use super::layout_of;
 use super::{Block, DatatypeRef, Field, Layout, OwnedDatatype, UncommittedDatatype, UncommittedDatatypeRef};
 use crate::error::{OrPanic, Result};
 use crate::ffi::MPI_Datatype;

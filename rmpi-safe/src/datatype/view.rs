@@ -2,7 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::buffer::buffer_traits;
-use super::handle::layout_of;
+use super::layout_of;
 use super::user::length;
 use super::{Datatype, Layout, Pointer, PointerMut};
 use crate::Count;

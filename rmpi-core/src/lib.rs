@@ -14,7 +14,16 @@ mod sync;
 pub mod datatype;
 pub mod op;
 
+pub mod attribute;
 pub mod group;
 pub mod info;
 
 pub mod job;
+
+mod transport;
+
+pub mod message;
+
+pub mod comm;
+
+pub mod runtime;

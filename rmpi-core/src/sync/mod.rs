@@ -6,3 +6,4 @@
 pub(crate) mod biased;
 pub(crate) mod doorbell;
 pub(crate) mod primitive;
+pub(crate) mod ring;

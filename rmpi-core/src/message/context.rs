@@ -1,0 +1,362 @@
+//! A group and an id: where arguments are checked and messages start.
+//!
+//! Invariant **Lent**: a buffer whose lifetime is dropped here goes to a [`Request`] that is completed or
+//! dropped before the borrow ends: within the call, by a `Transfer`'s destructor, or on the caller's word.
+#![expect(unsafe_code)]
+
+use std::future::poll_fn;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
+
+use super::engine::Engine;
+use super::envelope::{ContextId, Envelope};
+use super::exchange::departed;
+use super::outbound::SendMode;
+use super::request::{Request, Transfer};
+use super::status::Status;
+use super::unexpected::EarlyId;
+use crate::datatype::{Buffer, BufferMut};
+use crate::ensure;
+use crate::error::Result;
+use crate::group::Group;
+use crate::ids::{Peer, Rank, Tag};
+
+/// How often a blocking receive looks at its sender's ring before it joins the posted receives.
+const DIRECT_TRIES: u32 = 1000;
+
+/// A space in which the ranks of a group exchange messages that no other traffic can match.
+///
+/// Every call fails with `Rank` or `Tag` if that argument is out of range, with `ProcAborted` if it would wait
+/// for a rank that has finalized, and with `Other` after finalization.
+pub struct Context {
+    engine: &'static Engine,
+    id: ContextId,
+    rank: Rank,
+    group: Group,
+    /// The ranks that arguments name. They differ from `group` in an intercommunicator.
+    targets: Group,
+    no_any_source: AtomicBool,
+    no_any_tag: AtomicBool,
+}
+
+impl Context {
+    /// `group` must contain this process.
+    pub(crate) fn new(id: ContextId, group: Group, targets: Group) -> Self {
+        let engine = Engine::running();
+        let rank = group.rank_of(engine.member().peer()).expect("a context's group contains its maker");
+        Self { engine, id, rank, group, targets, no_any_source: false.into(), no_any_tag: false.into() }
+    }
+
+    /// The same ranks under another id.
+    pub(crate) fn with_id(&self, id: ContextId) -> Self {
+        Self::new(id, self.group.clone(), self.targets.clone())
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> ContextId {
+        self.id
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &'static Engine {
+        self.engine
+    }
+
+    /// This process's rank in [`group`](Self::group).
+    #[inline]
+    #[doc(alias = "MPI_Comm_rank")]
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    /// The size of [`group`](Self::group).
+    #[inline]
+    #[doc(alias = "MPI_Comm_size")]
+    pub fn size(&self) -> usize {
+        self.group.size()
+    }
+
+    /// The group that this process belongs to.
+    #[inline]
+    #[doc(alias = "MPI_Comm_group")]
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    /// The group that sources and destinations are ranks in: the remote one in an intercommunicator.
+    #[inline]
+    pub fn targets(&self) -> &Group {
+        &self.targets
+    }
+
+    /// Makes the wildcards errors, as the hints `mpi_assert_no_any_source` and `mpi_assert_no_any_tag` ask.
+    pub(crate) fn forbid_wildcards(&self, any_source: bool, any_tag: bool) {
+        self.no_any_source.store(any_source, Ordering::Relaxed);
+        self.no_any_tag.store(any_tag, Ordering::Relaxed);
+    }
+
+    /// The process that a rank argument names, or none for [`Rank::NULL`].
+    #[inline]
+    fn resolve(&self, role: &'static str, rank: Rank) -> Result<Option<Peer>> {
+        let size = self.targets.size();
+        if rank.index() < size {
+            return Ok(Some(self.targets.peer(rank.index())));
+        }
+        ensure!(rank == Rank::NULL, Rank, "{role} rank {rank} is outside the communicator's {size} ranks");
+        Ok(None)
+    }
+
+    #[inline]
+    fn address(&self, destination: Rank, tag: Tag) -> Result<Option<(Peer, Envelope)>> {
+        ensure!(tag.0 >= 0, Tag, "a send's tag must not be negative, but is {tag}");
+        let envelope = Envelope { context: self.id, source: self.rank, tag };
+        Ok(self.resolve("destination", destination)?.map(|peer| (peer, envelope)))
+    }
+
+    /// What a receive matches, and its one possible sender if it has one. Nothing for [`Rank::NULL`].
+    #[inline]
+    fn pattern(&self, source: Rank, tag: Tag) -> Result<Option<(Option<Peer>, Envelope)>> {
+        if tag.0 < 0 {
+            ensure!(tag == Tag::ANY, Tag, "a receive's tag must not be negative, but is {tag}");
+            let forbidden = self.no_any_tag.load(Ordering::Relaxed);
+            ensure!(!forbidden, Tag, "a receive of any tag breaks the hint mpi_assert_no_any_tag");
+        }
+        let wanted = Envelope { context: self.id, source, tag };
+        if source == Rank::ANY {
+            let forbidden = self.no_any_source.load(Ordering::Relaxed);
+            ensure!(!forbidden, Rank, "a receive from any source breaks the hint mpi_assert_no_any_source");
+            return Ok(Some((None, wanted)));
+        }
+        Ok(self.resolve("source", source)?.map(|peer| (Some(peer), wanted)))
+    }
+
+    /// Checks the arguments of a send that is to start later.
+    pub fn check_send(&self, destination: Rank, tag: Tag) -> Result<()> {
+        self.address(destination, tag).and(self.engine.check_open())
+    }
+
+    /// Checks the arguments of a receive that is to start later.
+    pub fn check_receive(&self, source: Rank, tag: Tag) -> Result<()> {
+        self.pattern(source, tag).and(self.engine.check_open())
+    }
+
+    /// Sends `data`, and returns when the mode counts the send as complete.
+    #[inline]
+    #[doc(alias("MPI_Send", "MPI_Ssend"))]
+    pub fn send(&self, destination: Rank, tag: Tag, mode: SendMode, data: Buffer<'_>) -> Result<()> {
+        // SAFETY: the request is completed or dropped here (Lent).
+        unsafe { self.start_send(destination, tag, mode, data) }?.wait().map(drop)
+    }
+
+    /// Starts a send.
+    ///
+    /// # Safety
+    /// `data` stays valid and unwritten for as long as [`Request`] says that the operation may use it.
+    #[inline]
+    #[doc(alias("MPI_Isend", "MPI_Issend"))]
+    pub unsafe fn start_send(
+        &self,
+        destination: Rank,
+        tag: Tag,
+        mode: SendMode,
+        data: Buffer<'_>,
+    ) -> Result<Request> {
+        let Some((peer, envelope)) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
+        if mode == SendMode::Standard && self.engine.inspect(|exchange| exchange.try_send(peer, envelope, data)) {
+            return Ok(Request::COMPLETE);
+        }
+        // SAFETY: the caller's promise (Lent).
+        let data = unsafe { data.detach() };
+        self.engine.change(|exchange| exchange.start_send(peer, envelope, mode, data)).map(Request::of)
+    }
+
+    /// Receives the oldest message that matches into `buffer`, which may be longer than the message.
+    ///
+    /// # Errors
+    /// `Truncate` or `Type` if the message does not fit the buffer, which is then left as it was.
+    #[inline]
+    #[doc(alias = "MPI_Recv")]
+    pub fn receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Status> {
+        if let Some((Some(peer), wanted)) = self.pattern(source, tag)? {
+            let tries = if self.engine.is_crowded() { 1 } else { DIRECT_TRIES };
+            let direct = self.engine.change_quietly(|exchange| exchange.try_receive(peer, wanted, &mut buffer, tries));
+            if let Some(outcome) = direct {
+                return outcome;
+            }
+        }
+        self.receive_by_request(source, tag, buffer)
+    }
+
+    fn receive_by_request(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Status> {
+        // SAFETY: the request is completed or dropped here (Lent).
+        unsafe { self.start_receive(source, tag, buffer) }?.wait()
+    }
+
+    /// Starts a receive.
+    ///
+    /// # Safety
+    /// `buffer` stays valid and otherwise untouched for as long as [`Request`] says that the operation may use it.
+    #[inline]
+    #[doc(alias = "MPI_Irecv")]
+    pub unsafe fn start_receive(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Request> {
+        let Some((from, wanted)) = self.pattern(source, tag)? else {
+            return Ok(Request::finished(Ok(Status::NULL)));
+        };
+        // SAFETY: the caller's promise (Lent).
+        let buffer = unsafe { buffer.detach() };
+        self.engine.change_quietly(|exchange| {
+            let id = exchange.protocol.post(wanted, from, buffer)?;
+            exchange.flush();
+            Ok(Request::of(id))
+        })
+    }
+
+    /// Waits for a message that matches, and leaves it to be received.
+    #[doc(alias = "MPI_Probe")]
+    pub fn probe(&self, source: Rank, tag: Tag) -> Result<Status> {
+        Ok(self.await_message(source, tag, false)?.status)
+    }
+
+    /// Like [`probe`](Self::probe), without waiting.
+    #[doc(alias = "MPI_Iprobe")]
+    pub fn try_probe(&self, source: Rank, tag: Tag) -> Result<Option<Status>> {
+        Ok(self.poll_message(source, tag, false)?.map(|message| message.status))
+    }
+
+    /// Waits for a message that matches, and sets it aside so that only the result can receive it.
+    #[doc(alias = "MPI_Mprobe")]
+    pub fn claim(&self, source: Rank, tag: Tag) -> Result<Message> {
+        self.await_message(source, tag, true)
+    }
+
+    /// Like [`claim`](Self::claim), without waiting.
+    #[doc(alias = "MPI_Improbe")]
+    pub fn try_claim(&self, source: Rank, tag: Tag) -> Result<Option<Message>> {
+        self.poll_message(source, tag, true)
+    }
+
+    fn find_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Option<Message>> {
+        let Some((_, wanted)) = self.pattern(source, tag)? else {
+            return Ok(Some(Message { id: None, status: Status::NULL }));
+        };
+        self.engine.inspect(|exchange| {
+            let protocol = &mut exchange.protocol;
+            protocol.check_open()?;
+            let found = if claim { protocol.claim(wanted) } else { protocol.probe(wanted) };
+            Ok(found.map(|(id, status)| Message { id: claim.then_some(id), status }))
+        })
+    }
+
+    fn poll_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Option<Message>> {
+        if let Some(message) = self.find_message(source, tag, claim)? {
+            return Ok(Some(message));
+        }
+        self.engine.progress_politely();
+        self.find_message(source, tag, claim)
+    }
+
+    fn await_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
+        self.engine.block_on(self.until(source, || self.find_message(source, tag, claim).transpose()))?
+    }
+
+    /// Starts a standard send within an `async` operation.
+    #[inline]
+    pub(crate) fn outgoing<'a>(&self, destination: Rank, tag: Tag, data: Buffer<'a>) -> Result<Transfer<'a>> {
+        // SAFETY: the transfer keeps the borrow (Lent).
+        unsafe { self.start_send(destination, tag, SendMode::Standard, data) }.map(Transfer::new)
+    }
+
+    /// Starts a receive within an `async` operation.
+    #[inline]
+    pub(crate) fn incoming<'a>(&self, source: Rank, tag: Tag, buffer: BufferMut<'a>) -> Result<Transfer<'a>> {
+        // SAFETY: the transfer keeps the borrow (Lent).
+        unsafe { self.start_receive(source, tag, buffer) }.map(Transfer::new)
+    }
+
+    /// Waits, within an `async` operation, until `attempt` finds what it looks for in shared memory.
+    ///
+    /// Whoever makes that possible must call [`wake`](Self::wake) for this rank afterwards. If that is one known
+    /// rank, name it as `awaited`, and the wait fails when it has finalized; otherwise pass [`Rank::ANY`].
+    #[inline]
+    pub(crate) fn until<T>(
+        &self,
+        awaited: Rank,
+        mut attempt: impl FnMut() -> Option<T>,
+    ) -> impl Future<Output = Result<T>> {
+        let mut waited = false;
+        poll_fn(move |context| {
+            // Read before the attempt, as what the rank did before it finalized still counts.
+            let peer = (waited && awaited.index() < self.targets.size()).then(|| self.targets.peer(awaited.index()));
+            let gone = peer.filter(|&peer| self.engine.has_departed(peer));
+            match (attempt(), gone) {
+                (Some(value), _) => {
+                    // The operation goes on now, and may bring about what another of this rank's waits for.
+                    self.engine.stir();
+                    Poll::Ready(Ok(value))
+                }
+                (None, Some(peer)) => Poll::Ready(Err(departed(peer))),
+                (None, None) => {
+                    waited = true;
+                    context.waker().wake_by_ref();
+                    Poll::Pending
+                }
+            }
+        })
+    }
+
+    /// Wakes a rank that may be asleep in [`until`](Self::until). It costs one load if it is not.
+    #[inline]
+    pub(crate) fn wake(&self, rank: Rank) {
+        self.engine.member().doorbell(self.targets.peer(rank.index())).ring();
+    }
+}
+
+/// A message that has been set aside for its holder. If that drops it, nobody receives it.
+#[derive(Debug)]
+#[must_use = "only this handle can receive the message"]
+#[doc(alias = "MPI_Message")]
+pub struct Message {
+    /// None stands for the empty message from [`Rank::NULL`].
+    id: Option<EarlyId>,
+    status: Status,
+}
+
+impl Message {
+    /// Its source, tag and length.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Receives it. Fails like [`Context::receive`].
+    #[doc(alias = "MPI_Mrecv")]
+    pub fn receive(self, buffer: BufferMut<'_>) -> Result<Status> {
+        // SAFETY: the request is completed or dropped here (Lent).
+        unsafe { self.start_receive(buffer) }?.wait()
+    }
+
+    /// Starts to receive it.
+    ///
+    /// # Safety
+    /// As for [`Context::start_receive`].
+    #[doc(alias = "MPI_Imrecv")]
+    pub unsafe fn start_receive(mut self, buffer: BufferMut<'_>) -> Result<Request> {
+        let Some(message) = self.id.take() else { return Ok(Request::finished(Ok(self.status))) };
+        // SAFETY: the caller's promise (Lent).
+        let buffer = unsafe { buffer.detach() };
+        Engine::running().change(|exchange| {
+            let id = exchange.protocol.receive_claimed(message, buffer)?;
+            exchange.flush();
+            Ok(Request::of(id))
+        })
+    }
+}
+
+impl Drop for Message {
+    fn drop(&mut self) {
+        if self.id.is_some() {
+            let discarded = Self { id: self.id.take(), status: self.status };
+            // SAFETY: the buffer has no bytes. Receiving into it frees the message and its sender.
+            drop(unsafe { discarded.start_receive(BufferMut::empty()) });
+        }
+    }
+}

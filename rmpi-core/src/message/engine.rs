@@ -1,0 +1,253 @@
+//! The rank's one engine: the lock around the exchange, and the loop in which every wait drives it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use super::envelope::ContextId;
+use super::exchange::{Exchange, FINALIZED};
+use super::operation::{Deferred, Owner, Work};
+use super::patience::Patience;
+use super::watcher::Watcher;
+use crate::ensure;
+use crate::error::Result;
+use crate::ids::Peer;
+use crate::job::Member;
+use crate::os::membarrier;
+use crate::sync::biased::BiasedLock;
+use crate::sync::doorbell::Doorbell;
+use crate::transport::Transport;
+
+static ENGINE: OnceLock<Engine> = OnceLock::new();
+
+/// Carries out this rank's operations, on whichever threads wait for them.
+pub(crate) struct Engine {
+    exchange: BiasedLock<Exchange>,
+    member: &'static Member,
+    bell: Doorbell<'static>,
+    crowded: bool,
+    closed: AtomicBool,
+    /// The peers that have finalized and whose frames have all been handled.
+    departed: Box<[AtomicBool]>,
+    contexts_made: AtomicU64,
+    pub(super) watcher: Watcher,
+}
+
+impl Engine {
+    /// Starts the engine. Call it once in a process.
+    pub(crate) fn start(member: Member) -> Result<&'static Self> {
+        membarrier::enroll();
+        let member: &'static Member = Box::leak(Box::new(member));
+        let exchange = Exchange::new(Transport::open(member)?, member.size());
+        Ok(ENGINE.get_or_init(|| Self {
+            exchange: BiasedLock::new(exchange),
+            member,
+            bell: member.doorbell(member.peer()),
+            crowded: member.is_crowded(),
+            closed: AtomicBool::new(false),
+            departed: (0..member.size()).map(|_| AtomicBool::new(false)).collect(),
+            contexts_made: AtomicU64::new(0),
+            watcher: Watcher::default(),
+        }))
+    }
+
+    /// The engine, for holders of something that it made.
+    #[inline]
+    pub(crate) fn running() -> &'static Self {
+        ENGINE.get().expect("the engine has started")
+    }
+
+    /// The engine, if it has been started.
+    pub(crate) fn get() -> Option<&'static Self> {
+        ENGINE.get()
+    }
+
+    #[inline]
+    pub(crate) fn member(&self) -> &'static Member {
+        self.member
+    }
+
+    /// Whether the ranks outnumber the cores, so that spinning keeps a peer from running.
+    #[inline]
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.crowded
+    }
+
+    /// An id that no rank has made before or will make again.
+    pub(crate) fn new_context_id(&self) -> ContextId {
+        // The ids of the predefined contexts have the serial number zero.
+        ContextId::new(self.member.peer(), self.contexts_made.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// Fails after finalization. Messages check by themselves; this is for what bypasses them.
+    #[inline]
+    pub(crate) fn check_open(&self) -> Result<()> {
+        ensure!(!self.closed.load(Ordering::Relaxed), Other, "{FINALIZED}");
+        Ok(())
+    }
+
+    /// Runs `action` under the lock, for one that finishes no operation that others may know of.
+    #[inline]
+    pub(super) fn inspect<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
+        action(&mut self.exchange.lock())
+    }
+
+    /// Runs `action` under the lock, and then tells whoever it may concern.
+    #[inline]
+    pub(super) fn change<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
+        let value = self.change_quietly(action);
+        self.stir();
+        value
+    }
+
+    /// Like [`change`](Self::change), but lets this rank's sleeping threads sleep.
+    #[inline]
+    pub(super) fn change_quietly<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
+        let mut exchange = self.exchange.lock();
+        let value = action(&mut exchange);
+        if !exchange.protocol.operations.deferred.is_empty() {
+            let deferred = std::mem::take(&mut exchange.protocol.operations.deferred);
+            drop(exchange);
+            run_all(deferred);
+        }
+        value
+    }
+
+    /// Keeps this rank's threads from sleeping through a change that one of them has made.
+    #[inline]
+    pub(crate) fn stir(&self) {
+        self.bell.ring();
+    }
+
+    /// Makes one pass over all that can move. Returns whether anything did.
+    #[inline]
+    pub(crate) fn progress(&self) -> bool {
+        let (mut moved, tasks) = self.change_quietly(|exchange| (exchange.pass(), exchange.runnable.len()));
+        if tasks > 0 {
+            moved |= self.run_tasks(tasks);
+        }
+        if moved {
+            self.stir();
+        }
+        moved
+    }
+
+    /// A pass for calls that do not wait, but which users call in a loop that does.
+    pub(crate) fn progress_politely(&self) {
+        self.watcher.note_activity();
+        if !self.progress() && self.crowded {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Drives progress until `attempt` gives a value.
+    ///
+    /// Whoever makes that possible other than by a message must ring this rank's doorbell afterwards.
+    #[inline]
+    pub(crate) fn wait_until<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> T {
+        let mut patience = Patience::new(self.crowded);
+        let (mut moved, mut armed) = (true, None);
+        loop {
+            if let Some(value) = attempt() {
+                return value;
+            }
+            if moved {
+                patience = Patience::new(self.crowded);
+                armed = None;
+            } else if let Some(armed) = armed.take() {
+                self.sleep(armed);
+            } else if !patience.linger() {
+                armed = Some(self.prepare_to_sleep());
+            }
+            self.watcher.note_activity();
+            moved = self.progress();
+        }
+    }
+
+    /// Follow this with a pass and a look at the condition, and [`sleep`](Self::sleep) if both are fruitless.
+    #[cold]
+    pub(super) fn prepare_to_sleep(&self) -> Drowsy {
+        let armed = self.bell.arm();
+        self.note_departures();
+        // A task that another thread is polling may have looked at its condition before we armed.
+        Drowsy((self.inspect(|exchange| exchange.running) == 0).then_some(armed))
+    }
+
+    #[cold]
+    pub(super) fn sleep(&self, Drowsy(armed): Drowsy) {
+        match armed {
+            Some(armed) if self.inspect(|exchange| exchange.running) == 0 => armed.sleep(),
+            _ => std::thread::yield_now(),
+        }
+    }
+
+    /// If so, all that `peer` ever sent or wrote has been seen.
+    #[inline]
+    pub(super) fn has_departed(&self, peer: Peer) -> bool {
+        // Acquire pairs with the release in `note_departures`.
+        self.departed[peer.index()].load(Ordering::Acquire)
+    }
+
+    fn note_departures(&self) {
+        let peers = (0..self.member.size() as u32).map(Peer);
+        let left: Vec<Peer> =
+            peers.filter(|&peer| !self.has_departed(peer) && self.member.has_finalized(peer)).collect();
+        if left.is_empty() {
+            return;
+        }
+        self.change(|exchange| {
+            exchange.transport.count_sources();
+            for peer in left {
+                while exchange.drain(peer) {}
+                self.departed[peer.index()].store(true, Ordering::Release);
+            }
+            let operations = &mut exchange.protocol.operations;
+            let hopeless = operations.iter().filter_map(|(id, work, _)| self.is_hopeless(work).map(|_| id));
+            for id in hopeless.collect::<Vec<_>>() {
+                operations.notify(id);
+            }
+        });
+    }
+
+    /// The departed peer that `work` waits for.
+    #[inline]
+    pub(super) fn is_hopeless(&self, work: &Work) -> Option<Peer> {
+        let Work::Receive(receiving) = work else { return None };
+        receiving.awaited().filter(|&peer| self.has_departed(peer))
+    }
+
+    /// Finishes what nobody waits for any more, starts nothing else, and waits until all ranks have done so.
+    pub(crate) fn finalize(&self) {
+        self.finish_all(|work, owner| matches!((work, owner), (Work::Task(_), Owner::Detached(_))));
+        self.closed.store(true, Ordering::Relaxed);
+        self.change(|exchange| exchange.protocol.close());
+        self.finish_all(|work, _| matches!(work, Work::Send(_)));
+        self.member.finalize();
+        // Until then a peer may still need room in a ring, or a refusal.
+        self.wait_until(|| self.member.all_finalized().then_some(()));
+    }
+
+    fn finish_all(&self, matters: impl Fn(&Work, &Owner) -> bool) {
+        let list = |exchange: &mut Exchange| -> Vec<_> {
+            let operations = exchange.protocol.operations.iter();
+            operations.filter_map(|(id, work, owner)| matters(work, owner).then_some(id)).collect()
+        };
+        loop {
+            let open = self.inspect(list);
+            if open.is_empty() {
+                return;
+            }
+            for id in open {
+                let is_open = |exchange: &mut Exchange| exchange.protocol.operations.satisfies(id, &matters);
+                self.wait_until(|| (!self.inspect(is_open)).then_some(()));
+            }
+        }
+    }
+}
+
+/// A thread that is about to sleep.
+pub(super) struct Drowsy(Option<crate::sync::doorbell::Armed<'static>>);
+
+#[inline(never)]
+fn run_all(deferred: Vec<Deferred>) {
+    deferred.into_iter().for_each(Deferred::run);
+}

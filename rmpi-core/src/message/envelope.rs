@@ -1,0 +1,75 @@
+//! What a message is matched by.
+
+use crate::ids::{Peer, Rank, Tag};
+
+/// Keeps one communicator's traffic apart from all others'. An id is never used twice in a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ContextId(pub(crate) u64);
+
+impl ContextId {
+    /// The low bits tell apart the contexts that belong to one communicator or window.
+    const LANE_BITS: u32 = 2;
+    const PEER_BITS: u32 = 22;
+
+    pub(crate) const WORLD: Self = Self(0);
+    /// All ranks use the same id, as none of these messages leaves its rank.
+    pub(crate) const SELF: Self = Self(1 << Self::LANE_BITS);
+
+    /// The `serial`th id, counting from one, that `maker` has made.
+    pub(super) fn new(maker: Peer, serial: u64) -> Self {
+        Self((serial << Self::PEER_BITS | u64::from(maker.0)) << Self::LANE_BITS)
+    }
+
+    /// One of the four ids that come with each new one. Lane 0 is the user's.
+    pub(crate) fn lane(self, lane: u8) -> Self {
+        debug_assert!(lane < 1 << Self::LANE_BITS);
+        Self(self.0 & !0 << Self::LANE_BITS | u64::from(lane))
+    }
+}
+
+/// The address on a message. In a receive the source and the tag may be wildcards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Envelope {
+    pub(super) context: ContextId,
+    pub(super) source: Rank,
+    pub(super) tag: Tag,
+}
+
+/// Which wildcards a receive uses: one of four kinds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wildcards(pub(super) usize);
+
+impl Wildcards {
+    pub(super) const KINDS: usize = 4;
+    const SOURCE: usize = 1;
+    const TAG: usize = 2;
+}
+
+impl Envelope {
+    /// Whether a receive with this envelope takes a message with that one.
+    #[inline]
+    pub(super) fn admits(self, message: Self) -> bool {
+        self.context == message.context
+            && (self.source == message.source || self.source == Rank::ANY)
+            && (self.tag == message.tag || self.tag == Tag::ANY)
+    }
+
+    pub(super) fn wildcards(self) -> Wildcards {
+        let source = usize::from(self.source == Rank::ANY) * Wildcards::SOURCE;
+        Wildcards(source | (usize::from(self.tag == Tag::ANY) * Wildcards::TAG))
+    }
+
+    /// The envelope of those receives of one kind that take this message.
+    pub(super) fn widened(self, Wildcards(kind): Wildcards) -> Self {
+        Self {
+            context: self.context,
+            source: if kind & Wildcards::SOURCE == 0 { self.source } else { Rank::ANY },
+            tag: if kind & Wildcards::TAG == 0 { self.tag } else { Tag::ANY },
+        }
+    }
+
+    /// All of it as one number, which hashes in one step.
+    pub(super) fn key(self) -> u128 {
+        u128::from(self.context.0) << 64 | u128::from(self.source.0 as u32) << 32 | u128::from(self.tag.0 as u32)
+    }
+}

@@ -1,0 +1,138 @@
+//! All that the engine's lock guards, and one pass of progress over it.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::frame::{Frame, MAX_EAGER};
+use super::inbound::{Early, Stream};
+use super::operation::{OperationId, Operations};
+use super::posted::Posted;
+use super::unexpected::Unexpected;
+use crate::error::Result;
+use crate::ids::Peer;
+use crate::transport::Transport;
+use crate::{ensure, error};
+
+/// How much a rank promises to buffer for all its peers together.
+const BUFFER_SPACE: usize = 32 << 20;
+
+/// How much one pass copies to or from one peer, so that every call that drives progress is short.
+pub(super) const BYTES_PER_PASS: usize = 256 << 10;
+
+/// What buffering a message of `len` bytes counts against the promise, bookkeeping included.
+#[inline]
+pub(super) fn cost(len: usize) -> usize {
+    len + 256
+}
+
+/// The sizes at which the protocols change.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// The buffer space that each peer is promised.
+    pub(super) credit: usize,
+    /// Longer messages wait for their receive.
+    pub(super) eager: usize,
+    pub(super) payload: usize,
+}
+
+/// The state of the protocols between this rank and one peer.
+#[derive(Default)]
+pub(super) struct Link {
+    /// What is left of the buffer space that the peer has promised us.
+    pub(super) credit: usize,
+    /// Sends that have not started or, if eager, finished, in the order in which they must match.
+    pub(super) ordered: VecDeque<OperationId>,
+    /// Accepted sends, which later messages may overtake.
+    pub(super) bulk: VecDeque<OperationId>,
+    /// Frames without payload, which overtake both.
+    pub(super) control: VecDeque<Frame>,
+    pub(super) in_backlog: bool,
+    /// Buffer space that we have freed and not yet announced.
+    pub(super) freed: usize,
+    /// Where the peer's `More` frames go.
+    pub(super) stream: Option<Stream>,
+}
+
+/// How far finalization has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Open,
+    /// Nothing more will start, so offers are refused.
+    Closed,
+}
+
+/// The protocols' state. It is apart from the transport so that it can change while a frame is lent.
+pub(super) struct Protocol {
+    pub(super) operations: Operations,
+    pub(super) posted: Posted,
+    pub(super) unexpected: Unexpected,
+    pub(super) early: Slab<Early>,
+    pub(super) links: Vec<Link>,
+    /// The peers for which something is queued.
+    pub(super) backlog: Vec<Peer>,
+    pub(super) limits: Limits,
+    pub(super) phase: Phase,
+}
+
+impl Protocol {
+    /// The link to `peer`, for queueing something on it.
+    pub(super) fn queue_for(&mut self, peer: Peer) -> &mut Link {
+        let link = &mut self.links[peer.index()];
+        if !std::mem::replace(&mut link.in_backlog, true) {
+            self.backlog.push(peer);
+        }
+        link
+    }
+
+    #[inline]
+    pub(super) fn check_open(&self) -> Result<()> {
+        ensure!(self.phase == Phase::Open, Other, "{FINALIZED}");
+        Ok(())
+    }
+}
+
+pub(super) const FINALIZED: &str = "MPI has been finalized, so its handles can no longer be used";
+
+/// The error of waiting for a peer that will do nothing more.
+pub(super) fn departed(peer: Peer) -> crate::error::Error {
+    error!(ProcAborted, "this call waits for world rank {peer}, which has finalized")
+}
+
+pub(super) struct Exchange {
+    pub(super) transport: Transport,
+    pub(super) protocol: Protocol,
+    /// The tasks that want to be polled.
+    pub(super) runnable: VecDeque<OperationId>,
+    /// How many tasks are being polled, outside the lock.
+    pub(super) running: usize,
+}
+
+impl Exchange {
+    pub(super) fn new(transport: Transport, ranks: usize) -> Self {
+        let credit = (BUFFER_SPACE / ranks).max(32 << 10);
+        let limits =
+            Limits { credit, eager: (credit / 4).min(256 << 10).min(MAX_EAGER), payload: transport.max_payload() };
+        let protocol = Protocol {
+            operations: Operations::default(),
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            early: Slab::new(),
+            links: (0..ranks).map(|_| Link { credit, ..Link::default() }).collect(),
+            backlog: Vec::new(),
+            limits,
+            phase: Phase::Open,
+        };
+        Self { transport, protocol, runnable: VecDeque::new(), running: 0 }
+    }
+
+    /// Handles frames that have come and sends those that are queued. Returns whether there were any.
+    #[inline]
+    pub(super) fn pass(&mut self) -> bool {
+        let mut moved = false;
+        for index in 0..self.transport.count_sources() {
+            moved |= self.drain(self.transport.source(index));
+        }
+        moved | self.flush()
+    }
+}

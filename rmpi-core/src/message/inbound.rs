@@ -1,0 +1,377 @@
+//! The receiver's side of the protocols.
+
+use smallvec::SmallVec;
+use zerocopy::FromBytes;
+
+use super::envelope::Envelope;
+use super::exchange::{BYTES_PER_PASS, Exchange, Phase, Protocol, cost};
+use super::frame::{Frame, Terms};
+use super::operation::{OperationId, Work};
+use super::status::Status;
+use super::unexpected::EarlyId;
+use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
+use crate::ensure;
+use crate::error::Result;
+use crate::ids::Peer;
+
+/// What the first frame of a message says about it.
+#[derive(Clone, Copy)]
+struct Announcement {
+    peer: Peer,
+    envelope: Envelope,
+    signature: Signature,
+    len: usize,
+    /// The send that waits for our answer, if this is an offer.
+    offer: Option<OperationId>,
+    /// Whether its data comes unasked, paid for with credit.
+    buffered: bool,
+}
+
+impl Announcement {
+    #[inline]
+    fn eager(peer: Peer, envelope: Envelope, signature: Signature, len: usize) -> Self {
+        Self { peer, envelope, signature, len, offer: None, buffered: true }
+    }
+
+    #[inline]
+    fn status(self) -> Status {
+        Status { source: self.envelope.source, tag: self.envelope.tag, len: self.len, cancelled: false }
+    }
+
+    /// The outcome of receiving this message into `buffer`. A buffer that does not fit is left untouched.
+    #[inline(always)]
+    fn outcome(self, buffer: &BufferMut<'_>) -> Result<Status> {
+        let (Self { signature, len, .. }, room) = (self, buffer.len());
+        let Envelope { source, tag, .. } = self.envelope;
+        ensure!(
+            len <= room,
+            Truncate,
+            "a message of {len} bytes from rank {source} with tag {tag} does not fit a buffer of {room} bytes"
+        );
+        let layout = buffer.layout();
+        ensure!(
+            buffer.accepts(signature, len),
+            Type,
+            "rank {source} sent {signature} with tag {tag}, but the receive is of {layout}"
+        );
+        Ok(self.status())
+    }
+}
+
+/// A message that came before its receive, and as much of its data as has come.
+pub(super) struct Early {
+    announcement: Announcement,
+    data: SmallVec<[u8; 32]>,
+}
+
+/// Where the rest of an eager message goes.
+#[derive(Clone, Copy)]
+pub(super) enum Stream {
+    Receive(OperationId),
+    Early(EarlyId),
+}
+
+enum Stage {
+    /// `from` is the only peer that can satisfy it, if there is just one.
+    Posted { wanted: Envelope, from: Option<Peer> },
+    Filling { filled: usize, len: usize, outcome: Result<Status> },
+}
+
+/// A receive that is not complete.
+pub(super) struct Receiving {
+    /// Without one, the data is thrown away.
+    buffer: Option<RetainedBufferMut>,
+    stage: Stage,
+}
+
+impl Receiving {
+    /// The one peer for whose message this receive is still posted.
+    #[inline]
+    pub(super) fn awaited(&self) -> Option<Peer> {
+        match self.stage {
+            Stage::Posted { from, .. } => from,
+            Stage::Filling { .. } => None,
+        }
+    }
+
+    /// Stops using the receiver's buffer.
+    pub(super) fn let_go(&mut self) {
+        self.buffer = None;
+    }
+}
+
+impl Protocol {
+    #[inline]
+    fn receiving(&mut self, id: OperationId) -> &mut Receiving {
+        let Work::Receive(receiving) = self.operations.work(id) else {
+            unreachable!("the operation is a receive")
+        };
+        receiving
+    }
+
+    #[inline]
+    fn insert_receive(&mut self, buffer: RetainedBufferMut, wanted: Envelope, from: Option<Peer>) -> OperationId {
+        let receiving = Receiving { buffer: Some(buffer), stage: Stage::Posted { wanted, from } };
+        self.operations.insert(Work::Receive(receiving))
+    }
+
+    /// Starts a receive.
+    #[inline]
+    pub(super) fn post(
+        &mut self,
+        wanted: Envelope,
+        from: Option<Peer>,
+        buffer: RetainedBufferMut,
+    ) -> Result<OperationId> {
+        self.check_open()?;
+        if !self.unexpected.is_empty()
+            && let Some((message, _)) = self.claim(wanted)
+        {
+            return self.receive_claimed(message, buffer);
+        }
+        let id = self.insert_receive(buffer, wanted, from);
+        self.posted.push(wanted, id);
+        Ok(id)
+    }
+
+    /// The message that a receive would take now.
+    pub(super) fn probe(&mut self, wanted: Envelope) -> Option<(EarlyId, Status)> {
+        let message = self.unexpected.find(wanted)?;
+        Some((message, self.early[message.0 as usize].announcement.status()))
+    }
+
+    /// Like [`probe`](Self::probe), and no other receive can take the message afterwards.
+    pub(super) fn claim(&mut self, wanted: Envelope) -> Option<(EarlyId, Status)> {
+        let (message, status) = self.probe(wanted)?;
+        self.unexpected.remove(self.early[message.0 as usize].announcement.envelope, message);
+        Some((message, status))
+    }
+
+    pub(super) fn receive_claimed(&mut self, message: EarlyId, buffer: RetainedBufferMut) -> Result<OperationId> {
+        self.check_open()?;
+        let Early { announcement, data } = self.early.remove(message.0 as usize);
+        let id = self.insert_receive(buffer, announcement.envelope, None);
+        self.begin(id, announcement, &data);
+        Ok(id)
+    }
+
+    /// Ends a receive that has not matched. Returns false if it has.
+    pub(super) fn unpost(&mut self, id: OperationId, outcome: Result<Status>) -> bool {
+        let Stage::Posted { wanted, .. } = self.receiving(id).stage else { return false };
+        self.posted.remove(wanted, id);
+        self.operations.finish(id, outcome);
+        true
+    }
+
+    /// Gives a receive its message, of which `data` has come.
+    #[inline(always)]
+    fn begin(&mut self, id: OperationId, message: Announcement, data: &[u8]) {
+        self.repay(message);
+        if let Some(send) = message.offer {
+            self.queue_for(message.peer).control.push_back(Frame::Accept { send, receive: id });
+        }
+        let receiving = self.receiving(id);
+        let mut buffer = receiving.buffer.as_mut().expect("a posted receive has its buffer").as_buffer_mut();
+        let outcome = message.outcome(&buffer);
+        match outcome {
+            Ok(_) => buffer.unpack(0, data),
+            Err(_) => receiving.let_go(),
+        }
+        if data.len() == message.len {
+            return self.operations.finish(id, outcome);
+        }
+        receiving.stage = Stage::Filling { filled: data.len(), len: message.len, outcome };
+        if message.buffered {
+            self.links[message.peer.index()].stream = Some(Stream::Receive(id));
+        }
+    }
+
+    fn fill(&mut self, id: OperationId, data: &[u8]) {
+        let Receiving { buffer, stage: Stage::Filling { filled, len, outcome } } = self.receiving(id) else {
+            unreachable!("data follows a match")
+        };
+        if let Some(buffer) = buffer {
+            buffer.as_buffer_mut().unpack(*filled, data);
+        }
+        *filled += data.len();
+        if filled == len {
+            let outcome = outcome.clone();
+            self.operations.finish(id, outcome);
+        }
+    }
+
+    /// Gives back the credit of a message that we no longer buffer.
+    #[inline]
+    fn repay(&mut self, message: Announcement) {
+        let link = &mut self.links[message.peer.index()];
+        link.freed += if message.buffered { cost(message.len) } else { 0 };
+        if link.freed >= self.limits.credit / 4 {
+            self.announce_credit(message.peer);
+        }
+    }
+
+    #[cold]
+    fn announce_credit(&mut self, peer: Peer) {
+        let link = self.queue_for(peer);
+        link.control.push_back(Frame::Credit { bytes: std::mem::take(&mut link.freed) });
+    }
+
+    /// Returns whether the message has satisfied the last posted receive.
+    #[inline(always)]
+    fn on_announcement(&mut self, message: Announcement, data: &[u8]) -> bool {
+        let Some(id) = self.posted.take(message.envelope) else {
+            self.keep(message, data);
+            return false;
+        };
+        self.begin(id, message, data);
+        data.len() == message.len && self.posted.is_empty()
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, announcement: Announcement, start: &[u8]) {
+        if self.phase == Phase::Closed && announcement.offer.is_some() {
+            return self.refuse(announcement);
+        }
+        let mut data = SmallVec::with_capacity(if announcement.buffered { announcement.len } else { 0 });
+        data.extend_from_slice(start);
+        let message = EarlyId(self.early.insert(Early { announcement, data }) as u32);
+        self.unexpected.push(announcement.envelope, message);
+        if announcement.buffered && start.len() < announcement.len {
+            self.links[announcement.peer.index()].stream = Some(Stream::Early(message));
+        }
+    }
+
+    fn refuse(&mut self, message: Announcement) {
+        if let Some(send) = message.offer {
+            self.repay(message);
+            self.queue_for(message.peer).control.push_back(Frame::Refuse { send });
+        }
+    }
+
+    fn on_withdraw(&mut self, peer: Peer, envelope: Envelope, send: OperationId) {
+        let is_it = |message: &EarlyId| {
+            let announcement = self.early[message.0 as usize].announcement;
+            announcement.peer == peer && announcement.offer == Some(send)
+        };
+        let found = self.unexpected.with_envelope(envelope).find(is_it);
+        if let Some(message) = found {
+            self.unexpected.remove(envelope, message);
+            let Early { announcement, .. } = self.early.remove(message.0 as usize);
+            self.refuse(announcement);
+        }
+    }
+
+    /// Starts nothing from now on, and tells those who wait for us to receive that we never will.
+    pub(super) fn close(&mut self) {
+        self.phase = Phase::Closed;
+        let waiting = self.early.iter_mut().map(|(_, early)| {
+            let announcement = early.announcement;
+            early.announcement.offer = None;
+            announcement
+        });
+        for announcement in waiting.collect::<Vec<_>>() {
+            self.refuse(announcement);
+        }
+        // Without credit every send takes the path that checks the phase.
+        self.links.iter_mut().for_each(|link| link.credit = 0);
+    }
+
+    /// Handles the frames that are not the common `Message`.
+    #[inline(never)]
+    fn on_other(&mut self, peer: Peer, frame: Frame, payload: &[u8]) {
+        match frame {
+            Frame::Message { .. } => unreachable!("handled by the caller"),
+            Frame::More => match self.links[peer.index()].stream.expect("a message is under way") {
+                Stream::Receive(id) => self.fill(id, payload),
+                Stream::Early(message) => self.early[message.0 as usize].data.extend_from_slice(payload),
+            },
+            Frame::Offer { envelope, signature, with_data } => {
+                let (terms, data) = Terms::read_from_prefix(payload).expect("an offer has terms");
+                let (len, offer) = (terms.len as usize, Some(OperationId(terms.send)));
+                let message = Announcement { peer, envelope, signature, len, offer, buffered: with_data };
+                self.on_announcement(message, data);
+            }
+            Frame::Data { receive } => self.fill(receive, payload),
+            Frame::Withdraw { envelope, send } => self.on_withdraw(peer, envelope, send),
+            Frame::Accept { send, receive } => self.on_accept(send, receive),
+            Frame::Refuse { send } => self.on_refuse(send),
+            Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
+            Frame::Credit { .. } => {}
+        }
+    }
+}
+
+impl Exchange {
+    /// Handles frames from `peer`. Returns whether there were any.
+    #[inline]
+    pub(super) fn drain(&mut self, peer: Peer) -> bool {
+        self.transport.peek(peer).is_some() && self.drain_some(peer)
+    }
+
+    fn drain_some(&mut self, peer: Peer) -> bool {
+        let mut spent = 0;
+        while spent < BYTES_PER_PASS
+            && let Some(arrival) = self.transport.peek(peer)
+        {
+            let (header, payload) = arrival.contents();
+            spent += cost(payload.len());
+            // Once nothing is posted, later messages stay in the ring: their receives then copy just once.
+            let satisfied = match Frame::decode(header) {
+                Frame::Message { envelope, signature, len } => {
+                    self.protocol.on_announcement(Announcement::eager(peer, envelope, signature, len), payload)
+                }
+                Frame::More => {
+                    let awaited = matches!(self.protocol.links[peer.index()].stream, Some(Stream::Receive(_)));
+                    self.protocol.on_other(peer, Frame::More, payload);
+                    awaited && self.protocol.posted.is_empty()
+                }
+                other => {
+                    self.protocol.on_other(peer, other, payload);
+                    false
+                }
+            };
+            arrival.consume();
+            if satisfied {
+                break;
+            }
+        }
+        true
+    }
+
+    /// Receives the next frame from `peer` straight into `buffer`, if that is what a receive would do.
+    ///
+    /// It looks `tries` times, and gives up at once if anything else needs attention.
+    #[inline]
+    pub(super) fn try_receive(
+        &mut self,
+        peer: Peer,
+        wanted: Envelope,
+        buffer: &mut BufferMut<'_>,
+        tries: u32,
+    ) -> Option<Result<Status>> {
+        let Self { transport, protocol, runnable, .. } = self;
+        let idle = protocol.posted.is_empty() && protocol.backlog.is_empty() && runnable.is_empty();
+        if !(idle && protocol.phase == Phase::Open) {
+            return None;
+        }
+        if !protocol.unexpected.is_empty() && protocol.probe(wanted).is_some() {
+            return None;
+        }
+        (0..tries).find(|_| transport.peek(peer).is_some())?;
+        let arrival = transport.peek(peer)?;
+        let (header, payload) = arrival.contents();
+        let Frame::Message { envelope, signature, len } = Frame::decode(header) else { return None };
+        if len != payload.len() || !wanted.admits(envelope) {
+            return None;
+        }
+        let message = Announcement::eager(peer, envelope, signature, len);
+        let outcome = message.outcome(buffer);
+        if outcome.is_ok() {
+            buffer.unpack(0, payload);
+        }
+        arrival.consume();
+        protocol.repay(message);
+        self.flush();
+        Some(outcome)
+    }
+}

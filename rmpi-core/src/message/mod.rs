@@ -1,0 +1,32 @@
+//! Messages between ranks, and the progress loop that everything else waits in.
+//!
+//! A [`Context`] checks arguments and starts operations. The protocols (`outbound`, `inbound`) and
+//! matching (`posted`, `unexpected`) run under the one lock of the `engine`. Layers above write whatever
+//! takes several steps as an `async` function over transfers and `Context::until`, and drive it with
+//! `block_on` or, for a [`Request`], with `spawn`.
+
+mod chains;
+mod context;
+mod engine;
+mod envelope;
+mod exchange;
+mod frame;
+mod inbound;
+mod operation;
+mod outbound;
+mod patience;
+mod posted;
+mod request;
+mod status;
+mod task;
+mod unexpected;
+mod watcher;
+
+pub use context::{Context, Message};
+pub(crate) use engine::Engine;
+pub(crate) use envelope::ContextId;
+pub use operation::Keepalive;
+pub use outbound::SendMode;
+pub use request::Request;
+pub(crate) use request::Transfer;
+pub use status::Status;

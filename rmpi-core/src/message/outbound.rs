@@ -1,0 +1,240 @@
+//! The sender's side of the protocols.
+
+use zerocopy::IntoBytes;
+
+use super::envelope::Envelope;
+use super::exchange::{BYTES_PER_PASS, Exchange, Protocol, cost};
+use super::frame::{Frame, Terms};
+use super::operation::{OperationId, Work};
+use super::status::Status;
+use crate::datatype::{Buffer, RetainedBuffer, Signature};
+use crate::error;
+use crate::error::Result;
+use crate::ids::Peer;
+
+/// When a send counts as complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// When its buffer is free again.
+    Standard,
+    /// When a receive has matched it, too.
+    Synchronous,
+}
+
+/// Messages up to this length take one frame. Longer ones take several, so that both ranks copy at once.
+const ONE_FRAME: usize = 4 << 10;
+
+/// The length of the pieces of a message of `len` bytes.
+fn piece_len(len: usize) -> usize {
+    (len / 8).next_power_of_two().clamp(ONE_FRAME, 32 << 10)
+}
+
+enum Stage {
+    /// Queued, to go without asking.
+    Eager,
+    /// Queued, to go as an offer.
+    Unoffered { with_data: bool },
+    Offered { withdrawn: bool },
+    Accepted { receive: OperationId },
+}
+
+enum Source {
+    Lent(RetainedBuffer),
+    /// The sender's request has been dropped, so this is our own packed copy.
+    Copied(Vec<u8>),
+}
+
+/// A send that could not be done at once.
+pub(super) struct Sending {
+    peer: Peer,
+    envelope: Envelope,
+    signature: Signature,
+    source: Source,
+    sent: usize,
+    stage: Stage,
+}
+
+impl Sending {
+    fn data(&self) -> Buffer<'_> {
+        match &self.source {
+            Source::Lent(buffer) => buffer.as_buffer(),
+            Source::Copied(bytes) => Buffer::bytes(bytes),
+        }
+    }
+
+    /// Stops using the sender's buffer, without losing the message.
+    pub(super) fn let_go(&mut self) {
+        self.source = Source::Copied(self.data().to_vec());
+    }
+}
+
+impl Protocol {
+    fn sending(&mut self, id: OperationId) -> &mut Sending {
+        let Work::Send(sending) = self.operations.work(id) else { unreachable!("the operation is a send") };
+        sending
+    }
+
+    pub(super) fn on_accept(&mut self, send: OperationId, receive: OperationId) {
+        let sending = self.sending(send);
+        if sending.sent == sending.data().len() {
+            return self.operations.finish(send, Ok(Status::EMPTY));
+        }
+        sending.stage = Stage::Accepted { receive };
+        let peer = sending.peer;
+        self.queue_for(peer).bulk.push_back(send);
+    }
+
+    pub(super) fn on_refuse(&mut self, send: OperationId) {
+        let outcome = match *self.sending(send) {
+            Sending { stage: Stage::Offered { withdrawn: true }, .. } => Ok(Status::CANCELLED),
+            Sending { peer, envelope: Envelope { tag, .. }, .. } => Err(error!(
+                ProcAborted,
+                "world rank {peer} has finalized without receiving this message with tag {tag}"
+            )),
+        };
+        self.operations.finish(send, outcome);
+    }
+
+    /// A send that has begun to move, or is matched first, completes as usual.
+    pub(super) fn cancel_send(&mut self, send: OperationId) {
+        let sending = self.sending(send);
+        let (peer, envelope, len) = (sending.peer, sending.envelope, sending.data().len());
+        let paid = match &mut sending.stage {
+            Stage::Eager if sending.sent == 0 => true,
+            Stage::Unoffered { with_data } => *with_data,
+            Stage::Offered { withdrawn: withdrawn @ false } => {
+                *withdrawn = true;
+                return self.queue_for(peer).control.push_back(Frame::Withdraw { envelope, send });
+            }
+            _ => return,
+        };
+        let link = &mut self.links[peer.index()];
+        link.credit += if paid { cost(len) } else { 0 };
+        let place = link.ordered.iter().rposition(|&queued| queued == send).expect("the send is queued");
+        link.ordered.remove(place);
+        self.operations.finish(send, Ok(Status::CANCELLED));
+    }
+}
+
+impl Exchange {
+    /// Sends a short message, unless that would mean waiting.
+    #[inline]
+    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: Buffer<'_>) -> bool {
+        let (link, len) = (&mut self.protocol.links[peer.index()], data.len());
+        if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
+            return false;
+        }
+        let header = Frame::Message { envelope, signature: data.signature(), len }.encode();
+        let sent = self.transport.send(peer, header, len, |payload| data.pack(0, payload));
+        if sent {
+            link.credit -= cost(len);
+        }
+        sent
+    }
+
+    /// Starts any send.
+    pub(super) fn start_send(
+        &mut self,
+        peer: Peer,
+        envelope: Envelope,
+        mode: SendMode,
+        data: RetainedBuffer,
+    ) -> Result<OperationId> {
+        self.protocol.check_open()?;
+        let (len, signature) = (data.as_buffer().len(), data.as_buffer().signature());
+        self.transport.prepare(peer, len + size_of::<Terms>())?;
+
+        let eager = len <= self.protocol.limits.eager;
+        // A rank that only sends has had no reason to look for the credit that came back.
+        while eager && self.protocol.links[peer.index()].credit < cost(len) && self.pass() {}
+        let link = self.protocol.queue_for(peer);
+        let affordable = eager && link.credit >= cost(len);
+        let stage = match mode {
+            SendMode::Standard if affordable => Stage::Eager,
+            _ => Stage::Unoffered { with_data: affordable && len + size_of::<Terms>() <= ONE_FRAME },
+        };
+        if matches!(stage, Stage::Eager | Stage::Unoffered { with_data: true }) {
+            link.credit -= cost(len);
+        }
+
+        let sending = Sending { peer, envelope, signature, source: Source::Lent(data), sent: 0, stage };
+        let id = self.protocol.operations.insert(Work::Send(sending));
+        self.protocol.links[peer.index()].ordered.push_back(id);
+        self.flush();
+        Ok(id)
+    }
+
+    /// Sends queued frames while there is room. Returns whether there was any.
+    #[inline]
+    pub(super) fn flush(&mut self) -> bool {
+        !self.protocol.backlog.is_empty() && self.flush_backlog()
+    }
+
+    fn flush_backlog(&mut self) -> bool {
+        let (mut moved, mut index) = (false, 0);
+        while let Some(&peer) = self.protocol.backlog.get(index) {
+            let mut spent = 0;
+            while spent < BYTES_PER_PASS
+                && let Some(len) = self.send_next_frame(peer)
+            {
+                spent += cost(len);
+            }
+            moved |= spent > 0;
+            let link = &mut self.protocol.links[peer.index()];
+            link.in_backlog = !(link.control.is_empty() && link.ordered.is_empty() && link.bulk.is_empty());
+            if link.in_backlog {
+                index += 1;
+            } else {
+                self.protocol.backlog.swap_remove(index);
+            }
+        }
+        moved
+    }
+
+    /// Returns the length of the payload, if a frame went.
+    fn send_next_frame(&mut self, peer: Peer) -> Option<usize> {
+        let Self { transport, protocol, .. } = self;
+        let link = &mut protocol.links[peer.index()];
+        if let Some(frame) = link.control.front() {
+            // Nobody could be told of this failure, and the peer would wait for ever.
+            transport.prepare(peer, 0).expect("a reply needs a few pages of memory");
+            transport.send(peer, frame.encode(), 0, |_| {}).then(|| link.control.pop_front())?;
+            return Some(0);
+        }
+
+        let queue = if link.ordered.is_empty() { &mut link.bulk } else { &mut link.ordered };
+        let id = *queue.front()?;
+        let Work::Send(sending) = protocol.operations.work(id) else { unreachable!("only sends are queued") };
+        let Sending { envelope, signature, sent, .. } = *sending;
+        let data = sending.data();
+        let len = data.len();
+
+        let frame = match sending.stage {
+            Stage::Unoffered { with_data } => {
+                let terms = Terms { len: len as u64, send: id.0 };
+                let included = if with_data { len } else { 0 };
+                let header = Frame::Offer { envelope, signature, with_data }.encode();
+                let fill = |payload: &mut [u8]| {
+                    let (head, rest) = payload.split_at_mut(size_of::<Terms>());
+                    head.copy_from_slice(terms.as_bytes());
+                    data.pack(0, rest);
+                };
+                transport.send(peer, header, size_of::<Terms>() + included, fill).then(|| queue.pop_front())?;
+                (sending.sent, sending.stage) = (included, Stage::Offered { withdrawn: false });
+                return Some(included);
+            }
+            Stage::Eager if sent == 0 => Frame::Message { envelope, signature, len },
+            Stage::Eager => Frame::More,
+            Stage::Accepted { receive } => Frame::Data { receive },
+            Stage::Offered { .. } => unreachable!("an offered send is in no queue"),
+        };
+        let piece = piece_len(len).min(protocol.limits.payload).min(len - sent);
+        transport.send(peer, frame.encode(), piece, |payload| data.pack(sent, payload)).then_some(())?;
+        sending.sent += piece;
+        if sending.sent == len {
+            queue.pop_front();
+            protocol.operations.finish(id, Ok(Status::EMPTY));
+        }
+        Some(piece)
+    }
+}

@@ -1,0 +1,70 @@
+//! The one waiting policy: spin, then yield, then sleep.
+
+use std::cell::Cell;
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Fruitless passes before the first yield, when every rank has a core. They take some microseconds.
+const SPINS: u32 = 1000;
+/// How long a wait yields before it sleeps. Waking costs tens of microseconds, so this is several of those.
+const YIELD_FOR: Duration = Duration::from_micros(500);
+/// Even so, it yields this often, because with many ranks to a core each turn is long.
+const LEAST_YIELDS: u32 = 4;
+/// A yield that takes longer has handed a whole time slice to a busy process.
+const LOST_SLICE: Duration = Duration::from_millis(1);
+
+thread_local! {
+    /// While busy processes share our core we do not yield: a sleeper is let in ahead of them, a yielder is not.
+    static SHY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// How long one wait has been fruitless.
+pub(super) struct Patience {
+    spins_left: u32,
+    yields: u32,
+    /// When the yielding began, and when the last yield ended.
+    yielding: Option<(Instant, Instant)>,
+}
+
+impl Patience {
+    #[inline]
+    pub(super) fn new(crowded: bool) -> Self {
+        Self { spins_left: if crowded { 0 } else { SPINS }, yields: 0, yielding: None }
+    }
+
+    /// Lets a moment pass. Returns false instead when it is time to sleep.
+    #[inline]
+    pub(super) fn linger(&mut self) -> bool {
+        if self.spins_left == 0 {
+            return self.give_way();
+        }
+        // No spin-loop hint: it takes a third of the time of a whole hand-off between cores.
+        self.spins_left -= 1;
+        true
+    }
+
+    fn give_way(&mut self) -> bool {
+        // The first yield is nearly always the last in a crowded job, and is not worth timing.
+        if self.yields == 0 && SHY_UNTIL.get().is_none() {
+            self.yields = 1;
+            thread::yield_now();
+            return true;
+        }
+        let (began, before) = *self.yielding.get_or_insert_with(|| {
+            let now = Instant::now();
+            (now, now)
+        });
+        SHY_UNTIL.set(SHY_UNTIL.get().filter(|&until| before < until));
+        if SHY_UNTIL.get().is_some() || (before - began > YIELD_FOR && self.yields >= LEAST_YIELDS) {
+            return false;
+        }
+        thread::yield_now();
+        let after = Instant::now();
+        if after - before > LOST_SLICE {
+            SHY_UNTIL.set(Some(after + (10 * (after - before)).min(100 * LOST_SLICE)));
+        }
+        self.yields += 1;
+        self.yielding = Some((began, after));
+        true
+    }
+}

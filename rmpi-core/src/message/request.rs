@@ -1,0 +1,272 @@
+//! The handle on an operation that has started.
+
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use super::engine::Engine;
+use super::exchange::{Exchange, departed};
+use super::operation::{Keepalive, OperationId, Owner, Work};
+use super::status::Status;
+use super::task::owner_for;
+use crate::error::Result;
+
+/// Passes that one poll of a future makes before it lets other futures run.
+const PASSES_PER_POLL: u32 = 64;
+
+/// An operation that has started. Wait for it, test it, or await it on any executor.
+///
+/// The operation may use its buffers until one of those reports completion, or the request is dropped.
+/// Dropping never waits for a peer: a send goes on from a copy of its data, a receive is cancelled or loses
+/// its message, and anything else stops where it is. [`detach`](Self::detach) lets it finish instead.
+///
+/// Once it has reported its outcome a request is *inactive*, and reports [`Status::EMPTY`] at once.
+#[derive(Debug, Default)]
+#[must_use = "dropping a request abandons its operation"]
+#[doc(alias = "MPI_Request")]
+pub struct Request(Option<OperationId>);
+
+impl Request {
+    /// The request of an operation that is complete and has nothing to report.
+    #[doc(alias = "MPI_REQUEST_NULL")]
+    pub const COMPLETE: Self = Self(None);
+
+    #[inline]
+    pub(super) fn of(id: OperationId) -> Self {
+        Self(Some(id))
+    }
+
+    /// The request of an operation that is complete and has this to report.
+    pub(crate) fn finished(outcome: Result<Status>) -> Self {
+        Self::of(Engine::running().inspect(|exchange| exchange.protocol.operations.insert(Work::Done(outcome))))
+    }
+
+    /// The outcome, if there is one now. It drives no progress.
+    #[inline]
+    pub fn try_take(&mut self) -> Option<Result<Status>> {
+        self.take_by(|exchange, id| exchange.protocol.operations.take(id))
+    }
+
+    #[inline]
+    fn take_by(
+        &mut self,
+        take: impl FnOnce(&mut Exchange, OperationId) -> Option<Result<Status>>,
+    ) -> Option<Result<Status>> {
+        let Some(id) = self.0 else { return Some(Ok(Status::EMPTY)) };
+        let outcome = Engine::running().change_quietly(|exchange| take(exchange, id))?;
+        self.0 = None;
+        Some(outcome)
+    }
+
+    /// Like [`try_take`](Self::try_take), for a caller that can do nothing but wait: if that would be in
+    /// vain it gets an error. Otherwise the operation gets the owner that `owner` may give.
+    #[inline]
+    fn demand(&mut self, owner: impl FnOnce() -> Option<Owner>) -> Option<Result<Status>> {
+        self.take_by(|exchange, id| {
+            let protocol = &mut exchange.protocol;
+            if let Some(peer) = Engine::running().is_hopeless(protocol.operations.work(id)) {
+                protocol.unpost(id, Err(departed(peer)));
+            }
+            let outcome = protocol.operations.take(id);
+            if outcome.is_none()
+                && let Some(owner) = owner()
+            {
+                protocol.operations.set_owner(id, owner);
+            }
+            outcome
+        })
+    }
+
+    /// Waits for the operation.
+    ///
+    /// # Errors
+    /// The operation's own, or that it waits for a rank that has finalized.
+    #[inline]
+    #[doc(alias = "MPI_Wait")]
+    pub fn wait(&mut self) -> Result<Status> {
+        self.try_take().unwrap_or_else(|| self.wait_long())
+    }
+
+    fn wait_long(&mut self) -> Result<Status> {
+        Engine::running().wait_until(|| self.demand(|| None))
+    }
+
+    /// The outcome, if the operation is complete after one pass of progress.
+    #[inline]
+    #[doc(alias = "MPI_Test")]
+    pub fn test(&mut self) -> Option<Result<Status>> {
+        self.try_take().or_else(|| {
+            Self::progress();
+            self.try_take()
+        })
+    }
+
+    /// The outcome, if there is one now, leaving it to be taken. It drives no progress.
+    #[doc(alias = "MPI_Request_get_status")]
+    pub fn peek(&self) -> Option<Result<Status>> {
+        let Some(id) = self.0 else { return Some(Ok(Status::EMPTY)) };
+        Engine::running().inspect(|exchange| match exchange.protocol.operations.work(id) {
+            Work::Done(outcome) => Some(outcome.clone()),
+            _ => None,
+        })
+    }
+
+    /// Makes one pass of progress over all operations of this rank.
+    pub fn progress() {
+        if let Some(engine) = Engine::get() {
+            engine.progress_politely();
+        }
+    }
+
+    /// Waits until [`wait`](Self::wait) would return at once for one of some requests, and gives its key.
+    ///
+    /// `requests` lists them, and is called once for each look. If it lists none the answer is `None`. One
+    /// that waits for a finalized rank is chosen only when all do.
+    #[doc(alias = "MPI_Waitany")]
+    pub fn wait_any<'a, K, I>(requests: impl Fn() -> I) -> Option<K>
+    where
+        I: IntoIterator<Item = (K, &'a Self)>,
+    {
+        let engine = Engine::get()?;
+        engine.wait_until(|| {
+            let (mut hopeless, mut hope) = (None, false);
+            for (key, request) in requests() {
+                let Some(id) = request.0 else { return Some(Some(key)) };
+                let (done, in_vain) = engine.inspect(|exchange| {
+                    let work = exchange.protocol.operations.work(id);
+                    (matches!(work, Work::Done(_)), engine.is_hopeless(work).is_some())
+                });
+                match (done, in_vain) {
+                    (true, _) => return Some(Some(key)),
+                    (_, true) => hopeless = Some(key),
+                    _ => hope = true,
+                }
+            }
+            (!hope).then_some(hopeless)
+        })
+    }
+
+    /// Asks that a send or receive not take place. It must still be completed, and its status then tells
+    /// whether it was cancelled. Other operations go on regardless.
+    #[doc(alias = "MPI_Cancel")]
+    pub fn cancel(&self) {
+        let Some(id) = self.0 else { return };
+        Engine::running().change(|exchange| {
+            match exchange.protocol.operations.work(id) {
+                Work::Send(_) => exchange.protocol.cancel_send(id),
+                Work::Receive(_) => drop(exchange.protocol.unpost(id, Ok(Status::CANCELLED))),
+                Work::Task(_) | Work::Done(_) => {}
+            }
+            exchange.flush();
+        });
+    }
+
+    /// Leaves the operation to the engine, which drops `keepalive` when it no longer needs the buffers.
+    #[doc(alias = "MPI_Request_free")]
+    pub fn detach(mut self, keepalive: Keepalive) {
+        if let Some(id) = self.0.take() {
+            let owner = Owner::Detached(keepalive);
+            Engine::running().change_quietly(|exchange| exchange.protocol.operations.set_owner(id, owner));
+        }
+    }
+}
+
+impl Drop for Request {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(id) = self.0 {
+            abandon(id);
+        }
+    }
+}
+
+#[cold]
+fn abandon(id: OperationId) {
+    // The body of a task is handed out, as dropping it takes the lock.
+    let attempt = |exchange: &mut Exchange| {
+        let (protocol, mut body) = (&mut exchange.protocol, None);
+        match protocol.operations.work(id) {
+            Work::Send(sending) => sending.let_go(),
+            Work::Receive(receiving) => {
+                receiving.let_go();
+                protocol.unpost(id, Ok(Status::CANCELLED));
+            }
+            Work::Task(task) => {
+                body = Some(task.body.take()?);
+                protocol.operations.finish(id, Ok(Status::CANCELLED));
+            }
+            Work::Done(_) => {}
+        }
+        protocol.operations.set_owner(id, Owner::Detached(Box::new(())));
+        Some(body)
+    };
+    // Another thread may be polling the task, but not for long.
+    while Engine::running().change_quietly(attempt).is_none() {
+        std::thread::yield_now();
+    }
+}
+
+impl Future for Request {
+    type Output = Result<Status>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
+        match self.0 {
+            None => Poll::Ready(Ok(Status::EMPTY)),
+            Some(_) => self.poll_active(context),
+        }
+    }
+}
+
+impl Request {
+    fn poll_active(&mut self, context: &mut task::Context<'_>) -> Poll<Result<Status>> {
+        let engine = Engine::running();
+        let mut outcome = self.try_take();
+        if outcome.is_none() {
+            let spin = engine.watcher.may_spin();
+            engine.watcher.note_activity();
+            let passes = if spin && !engine.is_crowded() { PASSES_PER_POLL } else { 1 };
+            // One pass that moves something may have copied as much as a poll should.
+            let moved = (0..passes).any(|_| engine.progress());
+            let park = (!spin && !moved).then(|| Owner::Parked(context.waker().clone()));
+            let (parks, mut park) = (park.is_some(), park);
+            outcome = self.demand(|| park.take());
+            match outcome {
+                Some(_) => {}
+                None if parks => engine.watcher.engage(engine),
+                None => {
+                    if engine.is_crowded() && !moved {
+                        std::thread::yield_now();
+                    }
+                    context.waker().wake_by_ref();
+                }
+            }
+        }
+        outcome.map_or(Poll::Pending, |outcome| {
+            engine.watcher.note_completion();
+            Poll::Ready(outcome)
+        })
+    }
+}
+
+/// A send or receive within one of this crate's `async` operations. It starts when it is made.
+///
+/// It relies on its destructor to end the borrow, so it must not be leaked, nor reach a user who could.
+#[must_use = "dropping a transfer abandons it"]
+pub(crate) struct Transfer<'a>(Request, PhantomData<&'a mut [u8]>);
+
+impl Transfer<'_> {
+    #[inline]
+    pub(crate) fn new(request: Request) -> Self {
+        Self(request, PhantomData)
+    }
+}
+
+impl Future for Transfer<'_> {
+    type Output = Result<Status>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
+        self.0.demand(|| owner_for(context.waker())).map_or(Poll::Pending, Poll::Ready)
+    }
+}

@@ -1,0 +1,187 @@
+//! The bookkeeping of a single-producer, single-consumer ring of frames.
+//!
+//! A frame takes one slot, and a run of bytes in a separate area. This module hands out those places and
+//! orders access to them; it never touches their contents.
+//!
+//! Invariants:
+//! - **Producer's place**: from [`Producer::reserve`] to [`Producer::publish`] only the producer uses a place.
+//! - **Consumer's place**: from [`Consumer::peek`] to [`Consumer::release`] only the consumer does.
+//! - **Room**: once the consumer has released every frame, the producer sees room for the longest one,
+//!   although releases are announced in batches.
+
+use super::primitive::{AtomicU64, Ordering};
+
+/// The words that the two ends share. They start as zero.
+pub(crate) trait Words {
+    /// A slot's frame number and length. It is all that an idle consumer reads.
+    fn stamp(&self, slot: usize) -> &AtomicU64;
+    /// How far the consumer has come.
+    fn released(&self) -> &AtomicU64;
+}
+
+/// The dimensions of a ring.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    pub(crate) slots: u32,
+    /// The size of the byte area: a power of two.
+    pub(crate) bytes: u32,
+    /// Frames up to this length fit in their slot and take no bytes.
+    pub(crate) inline: u32,
+    /// Runs of bytes start at multiples of this power of two.
+    pub(crate) align: u32,
+}
+
+impl Geometry {
+    /// The longest frame (Room).
+    pub(crate) fn max_len(self) -> usize {
+        self.bytes as usize / 4
+    }
+}
+
+/// Where a frame lies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) slot: usize,
+    /// The start of its run of bytes, unless it fits in the slot.
+    pub(crate) offset: Option<usize>,
+    pub(crate) len: usize,
+    /// The count of bytes after this frame.
+    bytes_after: u32,
+}
+
+/// Wrapping counts of what has passed an end of the ring.
+#[derive(Clone, Copy, Debug, Default)]
+struct Counts {
+    frames: u32,
+    bytes: u32,
+}
+
+/// What both ends compute alike.
+#[derive(Debug)]
+struct Cursor {
+    geometry: Geometry,
+    slot: u32,
+    passed: Counts,
+}
+
+fn join(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+fn split(word: u64) -> (u32, u32) {
+    ((word >> 32) as u32, word as u32)
+}
+
+impl Cursor {
+    fn new(geometry: Geometry) -> Self {
+        Self { geometry, slot: 0, passed: Counts::default() }
+    }
+
+    /// Counting from one keeps the first frames apart from fresh memory.
+    #[inline]
+    fn next_number(&self) -> u32 {
+        self.passed.frames.wrapping_add(1)
+    }
+
+    #[inline]
+    fn place(&self, len: usize) -> Place {
+        let Geometry { bytes, inline, align, .. } = self.geometry;
+        let slot = self.slot as usize;
+        if len <= inline as usize {
+            return Place { slot, offset: None, len, bytes_after: self.passed.bytes };
+        }
+        assert!(len <= self.geometry.max_len());
+        let run = (len as u32 + align - 1) & !(align - 1);
+        let offset = self.passed.bytes & (bytes - 1);
+        // A run never wraps: what is left at the end is skipped.
+        let (offset, taken) = if offset + run <= bytes { (offset, run) } else { (0, bytes - offset + run) };
+        Place { slot, offset: Some(offset as usize), len, bytes_after: self.passed.bytes.wrapping_add(taken) }
+    }
+
+    #[inline]
+    fn pass(&mut self, place: Place) {
+        self.passed = Counts { frames: self.next_number(), bytes: place.bytes_after };
+        self.slot = if self.slot + 1 == self.geometry.slots { 0 } else { self.slot + 1 };
+    }
+}
+
+/// The writing end.
+#[derive(Debug)]
+pub(crate) struct Producer {
+    cursor: Cursor,
+    /// The consumer's position when we last looked. We look again only when the ring seems full.
+    released: Counts,
+}
+
+impl Producer {
+    pub(crate) fn new(geometry: Geometry) -> Self {
+        Self { cursor: Cursor::new(geometry), released: Counts::default() }
+    }
+
+    /// The place for a frame of `len` bytes, if there is room.
+    #[inline]
+    pub(crate) fn reserve(&mut self, words: &impl Words, len: usize) -> Option<Place> {
+        let place = self.cursor.place(len);
+        if !self.fits(place) {
+            // Acquire pairs with the release in `Consumer::release`: its reads are over.
+            let (frames, bytes) = split(words.released().load(Ordering::Acquire));
+            self.released = Counts { frames, bytes };
+            if !self.fits(place) {
+                return None;
+            }
+        }
+        Some(place)
+    }
+
+    #[inline]
+    fn fits(&self, place: Place) -> bool {
+        let Cursor { geometry, passed, .. } = self.cursor;
+        passed.frames.wrapping_sub(self.released.frames) < geometry.slots
+            && place.bytes_after.wrapping_sub(self.released.bytes) <= geometry.bytes
+    }
+
+    /// Hands the frame at the place last reserved to the consumer.
+    #[inline]
+    pub(crate) fn publish(&mut self, words: &impl Words, place: Place) {
+        // Release pairs with the acquire in `Consumer::peek`: our writes are visible.
+        words.stamp(place.slot).store(join(self.cursor.next_number(), place.len as u32), Ordering::Release);
+        self.cursor.pass(place);
+    }
+}
+
+/// The reading end.
+#[derive(Debug)]
+pub(crate) struct Consumer {
+    cursor: Cursor,
+    announced: Counts,
+}
+
+impl Consumer {
+    pub(crate) fn new(geometry: Geometry) -> Self {
+        Self { cursor: Cursor::new(geometry), announced: Counts::default() }
+    }
+
+    /// The place of the oldest frame, if there is one.
+    #[inline]
+    pub(crate) fn peek(&self, words: &impl Words) -> Option<Place> {
+        // Acquire pairs with the release in `Producer::publish`.
+        let (number, len) = split(words.stamp(self.cursor.slot as usize).load(Ordering::Acquire));
+        (number == self.cursor.next_number()).then(|| self.cursor.place(len as usize))
+    }
+
+    /// Is done with the place last peeked. Returns whether the producer has gained room, and may need waking.
+    #[inline]
+    pub(crate) fn release(&mut self, words: &impl Words, place: Place) -> bool {
+        self.cursor.pass(place);
+        let Cursor { geometry, passed, .. } = self.cursor;
+        // A quarter unannounced, a quarter skipped and a quarter for the frame leave room (Room).
+        let due = passed.frames.wrapping_sub(self.announced.frames) >= geometry.slots / 4
+            || passed.bytes.wrapping_sub(self.announced.bytes) >= geometry.bytes / 4;
+        if due {
+            self.announced = passed;
+            // Release pairs with the acquire in `Producer::reserve`.
+            words.released().store(join(passed.frames, passed.bytes), Ordering::Release);
+        }
+        due
+    }
+}

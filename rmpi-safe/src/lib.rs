@@ -5,6 +5,7 @@ pub mod error;
 pub mod ffi;
 pub mod operation;
 pub mod raw;
+pub mod topology;
 
 /// An MPI error code.
 pub type Error = std::ffi::c_int;

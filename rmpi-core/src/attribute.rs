@@ -184,7 +184,12 @@ pub(crate) fn delete_all() -> Result<()> {
 }
 
 /// Stores the value unless the key has one, which is returned instead.
-fn insert<H: Host>(host: &H, key: KeyId, behaviour: &Arc<dyn Behaviour<H>>, value: &Value) -> Result<Option<Value>> {
+fn insert<H: Host>(
+    host: &H,
+    key: KeyId,
+    behaviour: &Arc<dyn Behaviour<H>>,
+    value: &Value,
+) -> Result<Option<Value>> {
     let mut store = host.attributes().store.lock();
     if let Some(entry) = store.entries.get(&key) {
         return Ok(Some(entry.value.clone()));

@@ -20,6 +20,7 @@ pub mod info;
 
 pub mod job;
 
+mod heap;
 mod transport;
 
 pub mod message;

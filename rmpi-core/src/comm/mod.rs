@@ -21,7 +21,10 @@ struct Parts {
 
 impl Comm {
     pub(crate) fn new(id: ContextId, group: Group) -> Self {
-        Self(Arc::new(Parts { context: Context::new(id, group.clone(), group), attributes: Attributes::default() }))
+        Self(Arc::new(Parts {
+            context: Context::new(id, group.clone(), group),
+            attributes: Attributes::default(),
+        }))
     }
 }
 

@@ -162,7 +162,9 @@ impl Context {
         data: Buffer<'_>,
     ) -> Result<Request> {
         let Some((peer, envelope)) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
-        if mode == SendMode::Standard && self.engine.inspect(|exchange| exchange.try_send(peer, envelope, data)) {
+        if mode == SendMode::Standard
+            && self.engine.inspect(|exchange| exchange.try_send(peer, envelope, data))
+        {
             return Ok(Request::COMPLETE);
         }
         // SAFETY: the caller's promise (Lent).
@@ -179,7 +181,8 @@ impl Context {
     pub fn receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Status> {
         if let Some((Some(peer), wanted)) = self.pattern(source, tag)? {
             let tries = if self.engine.is_crowded() { 1 } else { DIRECT_TRIES };
-            let direct = self.engine.change_quietly(|exchange| exchange.try_receive(peer, wanted, &mut buffer, tries));
+            let direct =
+                self.engine.change_quietly(|exchange| exchange.try_receive(peer, wanted, &mut buffer, tries));
             if let Some(outcome) = direct {
                 return outcome;
             }
@@ -286,7 +289,8 @@ impl Context {
         let mut waited = false;
         poll_fn(move |context| {
             // Read before the attempt, as what the rank did before it finalized still counts.
-            let peer = (waited && awaited.index() < self.targets.size()).then(|| self.targets.peer(awaited.index()));
+            let peer =
+                (waited && awaited.index() < self.targets.size()).then(|| self.targets.peer(awaited.index()));
             let gone = peer.filter(|&peer| self.engine.has_departed(peer));
             match (attempt(), gone) {
                 (Some(value), _) => {

@@ -70,6 +70,8 @@ impl Envelope {
 
     /// All of it as one number, which hashes in one step.
     pub(super) fn key(self) -> u128 {
-        u128::from(self.context.0) << 64 | u128::from(self.source.0 as u32) << 32 | u128::from(self.tag.0 as u32)
+        u128::from(self.context.0) << 64
+            | u128::from(self.source.0 as u32) << 32
+            | u128::from(self.tag.0 as u32)
     }
 }

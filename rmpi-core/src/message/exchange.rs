@@ -106,13 +106,18 @@ pub(super) struct Exchange {
     pub(super) runnable: VecDeque<OperationId>,
     /// How many tasks are being polled, outside the lock.
     pub(super) running: usize,
+    /// Whether a task has paused between two pieces of work, which counts as progress.
+    pub(super) paused: bool,
 }
 
 impl Exchange {
     pub(super) fn new(transport: Transport, ranks: usize) -> Self {
         let credit = (BUFFER_SPACE / ranks).max(32 << 10);
-        let limits =
-            Limits { credit, eager: (credit / 4).min(256 << 10).min(MAX_EAGER), payload: transport.max_payload() };
+        let limits = Limits {
+            credit,
+            eager: (credit / 4).min(256 << 10).min(MAX_EAGER),
+            payload: transport.max_payload(),
+        };
         let protocol = Protocol {
             operations: Operations::default(),
             posted: Posted::default(),
@@ -123,7 +128,7 @@ impl Exchange {
             limits,
             phase: Phase::Open,
         };
-        Self { transport, protocol, runnable: VecDeque::new(), running: 0 }
+        Self { transport, protocol, runnable: VecDeque::new(), running: 0, paused: false }
     }
 
     /// Handles frames that have come and sends those that are queued. Returns whether there were any.

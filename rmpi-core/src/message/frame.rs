@@ -56,9 +56,8 @@ impl Frame {
     /// The first word has the kind, a 24-bit number and a 32-bit number. An envelope fills the others.
     #[inline]
     pub(super) fn encode(self) -> Header {
-        let first = |kind: u8, short: usize, long: u32| {
-            u64::from(kind) | (short as u64) << 8 | u64::from(long) << 32
-        };
+        let first =
+            |kind: u8, short: usize, long: u32| u64::from(kind) | (short as u64) << 8 | u64::from(long) << 32;
         let addressed = |first, Envelope { context, source, tag }| {
             [first, context.0, u64::from(source.0 as u32) | u64::from(tag.0 as u32) << 32]
         };
@@ -81,8 +80,11 @@ impl Frame {
     #[inline(always)]
     pub(super) fn decode([first, second, third]: Header) -> Self {
         let (short, long) = ((first as u32 >> 8) as usize, (first >> 32) as u32);
-        let envelope =
-            Envelope { context: ContextId(second), source: Rank(third as i32), tag: Tag((third >> 32) as i32) };
+        let envelope = Envelope {
+            context: ContextId(second),
+            source: Rank(third as i32),
+            tag: Tag((third >> 32) as i32),
+        };
         let (signature, id) = (Signature::from_bits(long), OperationId(long));
         match first as u8 {
             MESSAGE => Self::Message { envelope, signature, len: short },

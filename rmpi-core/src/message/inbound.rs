@@ -73,8 +73,15 @@ pub(super) enum Stream {
 
 enum Stage {
     /// `from` is the only peer that can satisfy it, if there is just one.
-    Posted { wanted: Envelope, from: Option<Peer> },
-    Filling { filled: usize, len: usize, outcome: Result<Status> },
+    Posted {
+        wanted: Envelope,
+        from: Option<Peer>,
+    },
+    Filling {
+        filled: usize,
+        len: usize,
+        outcome: Result<Status>,
+    },
 }
 
 /// A receive that is not complete.
@@ -110,7 +117,12 @@ impl Protocol {
     }
 
     #[inline]
-    fn insert_receive(&mut self, buffer: RetainedBufferMut, wanted: Envelope, from: Option<Peer>) -> OperationId {
+    fn insert_receive(
+        &mut self,
+        buffer: RetainedBufferMut,
+        wanted: Envelope,
+        from: Option<Peer>,
+    ) -> OperationId {
         let receiving = Receiving { buffer: Some(buffer), stage: Stage::Posted { wanted, from } };
         self.operations.insert(Work::Receive(receiving))
     }
@@ -147,7 +159,11 @@ impl Protocol {
         Some((message, status))
     }
 
-    pub(super) fn receive_claimed(&mut self, message: EarlyId, buffer: RetainedBufferMut) -> Result<OperationId> {
+    pub(super) fn receive_claimed(
+        &mut self,
+        message: EarlyId,
+        buffer: RetainedBufferMut,
+    ) -> Result<OperationId> {
         self.check_open()?;
         let Early { announcement, data } = self.early.remove(message.0 as usize);
         let id = self.insert_receive(buffer, announcement.envelope, None);
@@ -317,11 +333,12 @@ impl Exchange {
             spent += cost(payload.len());
             // Once nothing is posted, later messages stay in the ring: their receives then copy just once.
             let satisfied = match Frame::decode(header) {
-                Frame::Message { envelope, signature, len } => {
-                    self.protocol.on_announcement(Announcement::eager(peer, envelope, signature, len), payload)
-                }
+                Frame::Message { envelope, signature, len } => self
+                    .protocol
+                    .on_announcement(Announcement::eager(peer, envelope, signature, len), payload),
                 Frame::More => {
-                    let awaited = matches!(self.protocol.links[peer.index()].stream, Some(Stream::Receive(_)));
+                    let awaited =
+                        matches!(self.protocol.links[peer.index()].stream, Some(Stream::Receive(_)));
                     self.protocol.on_other(peer, Frame::More, payload);
                     awaited && self.protocol.posted.is_empty()
                 }

@@ -33,9 +33,15 @@ enum Stage {
     /// Queued, to go without asking.
     Eager,
     /// Queued, to go as an offer.
-    Unoffered { with_data: bool },
-    Offered { withdrawn: bool },
-    Accepted { receive: OperationId },
+    Unoffered {
+        with_data: bool,
+    },
+    Offered {
+        withdrawn: bool,
+    },
+    Accepted {
+        receive: OperationId,
+    },
 }
 
 enum Source {
@@ -219,7 +225,9 @@ impl Exchange {
                     head.copy_from_slice(terms.as_bytes());
                     data.pack(0, rest);
                 };
-                transport.send(peer, header, size_of::<Terms>() + included, fill).then(|| queue.pop_front())?;
+                transport
+                    .send(peer, header, size_of::<Terms>() + included, fill)
+                    .then(|| queue.pop_front())?;
                 (sending.sent, sending.stage) = (included, Stage::Offered { withdrawn: false });
                 return Some(included);
             }

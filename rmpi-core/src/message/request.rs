@@ -38,7 +38,9 @@ impl Request {
 
     /// The request of an operation that is complete and has this to report.
     pub(crate) fn finished(outcome: Result<Status>) -> Self {
-        Self::of(Engine::running().inspect(|exchange| exchange.protocol.operations.insert(Work::Done(outcome))))
+        Self::of(
+            Engine::running().inspect(|exchange| exchange.protocol.operations.insert(Work::Done(outcome))),
+        )
     }
 
     /// The outcome, if there is one now. It drives no progress.

@@ -29,7 +29,8 @@ pub(super) struct Task {
     woken: bool,
 }
 
-static BLOCKING: RawWakerVTable = RawWakerVTable::new(|data| RawWaker::new(data, &BLOCKING), drop, drop, drop);
+static BLOCKING: RawWakerVTable =
+    RawWakerVTable::new(|data| RawWaker::new(data, &BLOCKING), drop, drop, drop);
 static SPAWNED: RawWakerVTable = RawWakerVTable::new(|data| RawWaker::new(data, &SPAWNED), wake, wake, drop);
 
 /// An id that has outlived its task costs another task a needless poll, at worst.
@@ -91,7 +92,7 @@ impl Engine {
         Request::of(id)
     }
 
-    /// Polls up to `count` runnable tasks. Returns whether any has finished.
+    /// Polls up to `count` runnable tasks. Returns whether any has finished or paused.
     #[inline(never)]
     pub(super) fn run_tasks(&self, count: usize) -> bool {
         let next = |exchange: &mut Exchange| {
@@ -108,15 +109,29 @@ impl Engine {
                 finished |= self.poll_task(id, body);
             }
         }
-        finished
+        finished | self.inspect(|exchange| std::mem::take(&mut exchange.paused))
+    }
+
+    /// Ends a task's turn between two pieces of long work, so that the pass that polls it stays short.
+    pub(crate) fn pause(&self) -> impl Future<Output = ()> {
+        let mut paused = false;
+        std::future::poll_fn(move |context| {
+            if std::mem::replace(&mut paused, true) {
+                return Poll::Ready(());
+            }
+            self.inspect(|exchange| exchange.paused = true);
+            context.waker().wake_by_ref();
+            Poll::Pending
+        })
     }
 
     fn poll_task(&self, id: OperationId, mut body: Body<'static>) -> bool {
         // SAFETY: the functions treat the data as a number (Bare wakers).
         let waker = unsafe { Waker::new(ptr::without_provenance(id.index()), &SPAWNED) };
         // The thread that polls may be waiting for something else, so the panic goes to the task's owner.
-        let poll = catch_unwind(AssertUnwindSafe(|| body.as_mut().poll(&mut task::Context::from_waker(&waker))))
-            .unwrap_or_else(|_| Poll::Ready(Err(error!(Other, "a callback of this operation panicked"))));
+        let poll =
+            catch_unwind(AssertUnwindSafe(|| body.as_mut().poll(&mut task::Context::from_waker(&waker))))
+                .unwrap_or_else(|_| Poll::Ready(Err(error!(Other, "a callback of this operation panicked"))));
         match poll {
             Poll::Ready(outcome) => {
                 drop(body);

@@ -46,7 +46,11 @@ impl Universe {
     /// `Other` if this process has tried before.
     #[doc(alias("MPI_Init", "MPI_Init_thread"))]
     pub fn initialize(threading: Threading) -> Result<Self> {
-        ensure!(!ATTEMPTED.swap(true, Ordering::Relaxed), Other, "MPI can be initialized only once in a process");
+        ensure!(
+            !ATTEMPTED.swap(true, Ordering::Relaxed),
+            Other,
+            "MPI can be initialized only once in a process"
+        );
         let member = Engine::start(Member::join()?)?.member();
         let world = Comm::new(ContextId::WORLD, Group::world(member.size()));
         let own = Comm::new(ContextId::SELF, Group::from_peers([member.peer()]));

@@ -1,0 +1,105 @@
+//! Pieces of the job's shared file that several processes use, and that the last of them frees.
+//!
+//! A piece starts with a page-sized head that counts its users. Offsets are never used twice, so a piece
+//! that has been freed is a hole for good, and touching it by mistake harms nobody.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::ensure;
+use crate::error::Result;
+use crate::job::Member;
+use crate::os::memory::{Mapping, page_size};
+
+/// No machine has this much memory, and sums of such sizes cannot overflow.
+pub(crate) const MAX_BYTES: usize = 1 << 46;
+
+/// Where a piece lies. It means the same to every process of the job.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct Extent {
+    offset: u64,
+    /// Without the head.
+    len: u64,
+}
+
+impl Extent {
+    fn whole_len(self) -> usize {
+        page_size() + (self.len as usize).next_multiple_of(page_size())
+    }
+}
+
+/// One user's hold on a piece.
+#[derive(Debug)]
+pub(crate) struct Lease {
+    member: &'static Member,
+    extent: Extent,
+    mapping: Mapping,
+    held: AtomicBool,
+}
+
+impl Lease {
+    /// A new piece of `len` bytes, of which none has memory until somebody [commits](Self::commit) it.
+    pub(crate) fn create(member: &'static Member, len: usize) -> Result<Self> {
+        ensure!(len <= MAX_BYTES, NoMem, "cannot get {len} bytes of shared memory");
+        let mut extent = Extent { offset: 0, len: len as u64 };
+        extent.offset = member.reserve(extent.whole_len() as u64);
+        let mapping = member.file().map(extent.offset, extent.whole_len())?;
+        member.file().commit(extent.offset, page_size())?;
+        Ok(Self::hold(member, extent, mapping))
+    }
+
+    /// Another hold on a piece. Whoever named it keeps their own until they know that this call is over.
+    pub(crate) fn join(member: &'static Member, extent: Extent) -> Result<Self> {
+        Ok(Self::hold(member, extent, member.file().map(extent.offset, extent.whole_len())?))
+    }
+
+    fn hold(member: &'static Member, extent: Extent, mapping: Mapping) -> Self {
+        let lease = Self { member, extent, mapping, held: AtomicBool::new(true) };
+        lease.users().fetch_add(1, Ordering::Relaxed);
+        lease
+    }
+
+    fn users(&self) -> &AtomicU64 {
+        self.mapping.get(0)
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    /// The mapping, and the page-aligned offset in it at which the piece's own bytes start.
+    #[inline]
+    pub(crate) fn mapping(&self) -> (&Mapping, usize) {
+        (&self.mapping, page_size())
+    }
+
+    /// Gives memory to `len` bytes at `offset`. It starts as zeros, and committing it again changes nothing.
+    pub(crate) fn commit(&self, offset: usize, len: usize) -> Result<()> {
+        if len == 0 {
+            return Ok(());
+        }
+        self.member.file().commit(self.extent.offset + (page_size() + offset) as u64, len)
+    }
+
+    /// Whether nobody else holds the piece. If so, all that they wrote is visible.
+    pub(crate) fn is_alone(&self) -> bool {
+        // Acquire pairs with the release in `release`.
+        self.users().load(Ordering::Acquire) == 1
+    }
+
+    /// Lets go before being dropped. The piece must not be touched through this lease afterwards.
+    pub(crate) fn release(&self) {
+        // Release and acquire order every user's accesses before the last one's discarding.
+        if self.held.swap(false, Ordering::Relaxed) && self.users().fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.member.file().discard(self.extent.offset, self.extent.whole_len());
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.release();
+    }
+}

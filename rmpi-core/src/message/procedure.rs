@@ -1,0 +1,91 @@
+//! An operation that gives a value, before and after its caller has chosen how to wait for it.
+
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{self, Poll, ready};
+
+use super::engine::Engine;
+use super::request::Request;
+use super::status::Status;
+use crate::error::Result;
+
+/// An operation that has not begun. [`wait`](Self::wait) and [`start`](Self::start) are the ways to run it.
+#[must_use = "a procedure does nothing until it is waited for or started"]
+pub struct Procedure<F>(F);
+
+impl<T, F: Future<Output = Result<T>>> Procedure<F> {
+    /// Every buffer that `body` lends to a transfer must be `body`'s own.
+    #[inline]
+    pub(crate) fn new(body: F) -> Self {
+        Self(body)
+    }
+
+    /// For use within another operation.
+    #[inline]
+    pub(crate) fn body(self) -> F {
+        self.0
+    }
+
+    /// Runs it on this thread, to its end.
+    #[inline]
+    pub fn wait(self) -> Result<T> {
+        Engine::running().block_on(self.0)
+    }
+
+    /// Starts it now, and leaves the rest to the engine.
+    pub fn start(self) -> Pending<T>
+    where
+        F: Send + 'static,
+        T: Send + 'static,
+    {
+        let value = Arc::new(Mutex::new(None));
+        let slot = Arc::clone(&value);
+        let request = Engine::running().spawn(async move {
+            let value = self.0.await?;
+            *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+            Ok(Status::EMPTY)
+        });
+        Pending { request, value, stop_on_drop: false }
+    }
+}
+
+/// A [`Procedure`] that has started, as a future for any executor.
+///
+/// If it is dropped, the engine finishes the procedure and drops its value.
+#[derive(Debug)]
+#[must_use = "the outcome is lost unless this is awaited"]
+pub struct Pending<T> {
+    request: Request,
+    value: Arc<Mutex<Option<T>>>,
+    stop_on_drop: bool,
+}
+
+impl<T> Pending<T> {
+    /// Makes a drop stop the procedure where it is, which suits those in which no peer takes part.
+    pub fn stop_on_drop(mut self) -> Self {
+        self.stop_on_drop = true;
+        self
+    }
+
+    fn take(&self) -> T {
+        let value = self.value.lock().unwrap_or_else(PoisonError::into_inner).take();
+        value.expect("a future is not polled after it has completed")
+    }
+}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<T>> {
+        let outcome = ready!(Pin::new(&mut self.request).poll(context));
+        Poll::Ready(outcome.map(|_| self.take()))
+    }
+}
+
+impl<T> Drop for Pending<T> {
+    fn drop(&mut self) {
+        if !self.stop_on_drop {
+            std::mem::take(&mut self.request).detach(Box::new(()));
+        }
+    }
+}

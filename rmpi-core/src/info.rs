@@ -7,6 +7,12 @@ use std::str::FromStr;
 use crate::error;
 use crate::error::Result;
 
+/// The hint that lists the kinds of memory that buffers may lie in. Every object reports it.
+pub(crate) const MEMORY_KINDS_KEY: &str = "mpi_memory_alloc_kinds";
+
+/// The kinds that rmpi supports.
+pub(crate) const MEMORY_KINDS: [&str; 2] = ["mpi", "system"];
+
 /// A map from keys to values, both case-sensitive text of any length, in the order of the keys.
 ///
 /// It keeps every pair as it was given, whether or not rmpi knows the key. It can be used at any time, also

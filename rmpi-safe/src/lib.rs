@@ -1,11 +1,38 @@
 //! Typed, safe MPI for Rust programs.
 
 pub mod datatype;
+pub mod environment;
 pub mod error;
 pub mod ffi;
+pub mod info;
+pub mod launch;
 pub mod operation;
+pub mod prelude;
 pub mod raw;
 pub mod topology;
+
+pub use environment::{
+    Threading, initialize, initialize_with_threading, is_finalized, is_initialized, time, time_resolution,
+};
+pub use launch::launch;
+pub use rmpi_macros::{main, test};
+pub use topology::Rank;
+
+/// rsmpi's traits.
+pub mod traits {
+    pub use crate::datatype::traits::*;
+    pub use crate::raw::traits::*;
+    pub use crate::topology::traits::*;
+}
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod internal {
+    pub use rmpi_core::job::available_cores;
+
+    pub use crate::launch::harness::test;
+    pub use crate::launch::launch;
+}
 
 /// An MPI error code.
 pub type Error = std::ffi::c_int;

@@ -1,5 +1,7 @@
 //! Starting and ending MPI in a process.
 
+pub mod environment;
+
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 

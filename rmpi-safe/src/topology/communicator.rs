@@ -65,6 +65,12 @@ pub trait Communicator: AsHandle {
     fn this_process(&self) -> Process<'_> {
         Process::new(self.as_handle(), self.rank())
     }
+
+    /// Ends every rank of the job at once. The job's exit status is `errorcode`.
+    #[doc(alias = "MPI_Abort")]
+    fn abort(&self, errorcode: std::ffi::c_int) -> ! {
+        runtime::abort(errorcode)
+    }
 }
 
 /// A communicator within one group.

@@ -1,1 +1,3 @@
 //! Tests that run on real processes, in one binary so that they link quickly.
+
+mod environment;

@@ -1,0 +1,8 @@
+//! Whole jobs, seen from outside: what they print, their status, and that nothing is left of them.
+
+mod command_line;
+mod deaths;
+mod joining;
+mod output;
+mod self_launch;
+mod subject;

@@ -1,0 +1,96 @@
+//! What a rank can learn about its machine and about how it was started.
+
+use std::env;
+use std::time::Duration;
+
+use super::{Threading, threading};
+use crate::info::Info;
+use crate::job::{Failure, Member};
+use crate::message::Engine;
+use crate::os::machine;
+
+fn member() -> Option<&'static Member> {
+    Engine::get().map(Engine::member)
+}
+
+/// The time since some moment in the past, which is the same for all ranks of a machine.
+#[inline]
+#[doc(alias = "MPI_Wtime")]
+pub fn time() -> Duration {
+    machine::clock()
+}
+
+/// The step of [`time`].
+#[doc(alias = "MPI_Wtick")]
+pub fn time_resolution() -> Duration {
+    machine::clock_resolution()
+}
+
+/// The machine's name.
+#[doc(alias = "MPI_Get_processor_name")]
+pub fn host_name() -> Vec<u8> {
+    machine::host_name()
+}
+
+/// How many ranks could usefully run: the job's cores, or its size if that is more. Known once initialized.
+#[doc(alias = "MPI_UNIVERSE_SIZE")]
+pub fn universe_size() -> Option<usize> {
+    member().map(|member| member.cores().max(member.size()))
+}
+
+/// The place of this rank's program among those that the launcher was given. Known once initialized.
+#[doc(alias = "MPI_APPNUM")]
+pub fn app_number() -> Option<usize> {
+    member().map(Member::program)
+}
+
+/// How this process was started, under MPI's keys. A key whose value is not known is left out.
+///
+/// `command`, `argv`, `wdir`, `host`, `arch` and `mpi_memory_alloc_kinds` are there at any time. Initializing
+/// adds `thread_level`, and `maxprocs`: the number of ranks that run this rank's program.
+#[doc(alias("MPI_INFO_ENV", "MPI_Info_create_env"))]
+pub fn info() -> Info {
+    let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let level = |threading| match threading {
+        Threading::Single => "MPI_THREAD_SINGLE",
+        Threading::Funneled => "MPI_THREAD_FUNNELED",
+        Threading::Serialized => "MPI_THREAD_SERIALIZED",
+        Threading::Multiple => "MPI_THREAD_MULTIPLE",
+    };
+    let pairs = [
+        ("command", words.next()),
+        ("argv", (words.len() > 0).then(|| words.collect::<Vec<_>>().join(" "))),
+        ("wdir", env::current_dir().ok().map(|path| path.display().to_string())),
+        ("host", String::from_utf8(host_name()).ok()),
+        ("arch", Some(env::consts::ARCH.to_owned())),
+        (crate::info::MEMORY_KINDS_KEY, Some(crate::info::MEMORY_KINDS.join(","))),
+        ("thread_level", threading().ok().map(|threading| level(threading).to_owned())),
+        ("maxprocs", member().map(|member| member.program_size().to_string())),
+    ];
+    pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+/// Ends the whole job. Of all ranks' failures the first is printed, and sets the exit status.
+pub fn fail(failure: &Failure) -> ! {
+    match member() {
+        Some(member) => member.fail(failure),
+        None => failure.exit(),
+    }
+}
+
+impl From<i32> for Threading {
+    /// The level with this number, counting from 0 for `Single`.
+    ///
+    /// # Panics
+    /// If there is none.
+    #[track_caller]
+    fn from(level: i32) -> Self {
+        match level {
+            0 => Self::Single,
+            1 => Self::Funneled,
+            2 => Self::Serialized,
+            3 => Self::Multiple,
+            _ => panic!("{level} is not a level of thread support"),
+        }
+    }
+}

@@ -18,6 +18,8 @@ mod primitive;
 mod retained;
 mod runs;
 mod signature;
+#[cfg(test)]
+mod tests;
 
 pub use address::{BOTTOM, address_add, address_difference, address_of};
 pub use array::{Darray, DarrayAxis, Distribution, Order, Subarray, SubarrayAxis};

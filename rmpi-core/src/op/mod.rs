@@ -8,6 +8,8 @@ mod kernel;
 mod operator;
 mod predefined;
 mod reducer;
+#[cfg(test)]
+mod tests;
 mod user;
 
 pub use kernel::AccumulateKernel;

@@ -9,7 +9,7 @@
 
 use super::Layout;
 use super::plan::{Part, Plan, Shape};
-use super::runs::{Address, Runs, copy_run};
+use super::runs::{Address, Evenly, Runs, copy_run};
 
 /// A row of structs is copied field by field, which gives each field a loop of its own, in tiles of about
 /// this many bytes of memory, which stay in the first-level cache between fields.
@@ -76,30 +76,43 @@ unsafe fn single<const UNPACK: bool>(plan: &Plan, at: Address, mut fragment: Fra
             for (index, end) in [head, tail].into_iter().filter(|(_, end)| end.len > 0) {
                 run(at.offset(offsets[index]), end);
             }
-            let memory = offsets[first..][..middle.len / len].iter().map(|&offset| at.offset(offset));
+            let memory = (at, &offsets[first..][..middle.len / len]);
             // SAFETY: *range*: these are the runs that the fragment covers whole.
             unsafe {
                 Runs { memory, packed: middle.packed, packed_stride: len, len }.copy::<UNPACK>(plan.bools)
+            }
+        }
+        Shape::Sequence(parts) if fragment.len == plan.size => {
+            for Part { start, plan } in parts.iter() {
+                let whole =
+                    Fragment { packed: fragment.packed.wrapping_add(*start), skip: 0, len: plan.size };
+                // SAFETY: *range*: the fragment covers every part.
+                unsafe { part::<UNPACK>(plan, at, whole) }
             }
         }
         Shape::Sequence(parts) => {
             let skip = fragment.skip;
             for Part { start, plan } in &parts[parts.partition_point(|part| part.start <= skip) - 1..] {
                 let skip = skip.saturating_sub(*start);
-                let (at, piece) = (at.offset(plan.offset), fragment.take(skip, plan.size - skip));
-                // SAFETY: *range*: the piece is the fragment's share of this part.
-                unsafe {
-                    match plan.shape {
-                        Shape::Run => {
-                            copy_run::<UNPACK>(at.step(skip, 1), piece.packed, piece.len, plan.bools)
-                        }
-                        _ => single::<UNPACK>(plan, at, piece),
-                    }
-                }
+                // SAFETY: *range*: this is the fragment's share of the part.
+                unsafe { part::<UNPACK>(plan, at, fragment.take(skip, plan.size - skip)) }
                 if fragment.len == 0 {
                     break;
                 }
             }
+        }
+    }
+}
+
+/// Copies a fragment of one part of the sequence at `at`, with no call if it is a run.
+#[inline(always)]
+unsafe fn part<const UNPACK: bool>(plan: &Plan, at: Address, fragment: Fragment) {
+    let (at, Fragment { packed, skip, len }) = (at.offset(plan.offset), fragment);
+    // SAFETY: *range*.
+    unsafe {
+        match plan.shape {
+            Shape::Run => copy_run::<UNPACK>(at.step(skip, 1), packed, len, plan.bools),
+            _ => single::<UNPACK>(plan, at, fragment),
         }
     }
 }
@@ -148,7 +161,7 @@ impl Copies {
         unsafe {
             match &body.shape {
                 _ if is_one_run::<UNPACK>(body) => {
-                    let memory = (0..count).map(|index| at.step(index, stride));
+                    let memory = Evenly { first: at, stride, count };
                     Runs { memory, packed, packed_stride, len: body.size }.copy::<UNPACK>(body.bools);
                 }
                 Shape::Sequence(parts) => {

@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 /// A nested sequence of up to this many parts is spliced into its parent, where its ends can merge.
 const SPLICE_LIMIT: usize = 8;
+/// Many runs of different lengths are cut into pieces of one length, which are copied without a branch, if that
+/// makes no more than this many pieces for each.
+const PIECES_PER_RUN: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct Plan {
@@ -112,14 +115,18 @@ impl Sequence {
         let first = plans[0].clone();
         plans.iter_mut().for_each(|plan| plan.offset = plan.offset.wrapping_sub(first.offset));
 
-        if plans.iter().all(|plan| plan.is_run() && (plan.size, plan.bools) == (first.size, first.bools)) {
-            let stride = plans[1].offset;
-            if plans.windows(2).all(|pair| pair[1].offset.wrapping_sub(pair[0].offset) == stride) {
-                return first.repeated(plans.len(), stride);
+        if let Some(len) = piece_length(&plans) {
+            let pieces = |run: &Plan| {
+                let offset = run.offset;
+                (0..run.size).step_by(len).map(move |skip| offset.wrapping_add_unsigned(skip))
+            };
+            let offsets: Vec<_> = plans.iter().flat_map(pieces).collect();
+            let (piece, stride) = (Plan { size: len, ..first }, offsets[1]);
+            if offsets.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == stride) {
+                return piece.repeated(offsets.len(), stride);
             }
-            let offsets = plans.iter().map(|plan| plan.offset).collect();
-            let shape = Shape::Scattered { len: first.size, offsets };
-            return Plan { size: first.size * plans.len(), gapless: false, shape, ..first };
+            let (size, shape) = (len * offsets.len(), Shape::Scattered { len, offsets: offsets.into() });
+            return Plan { size, gapless: false, shape, ..piece };
         }
 
         let (mut size, mut gapless, mut bools) = (0usize, true, false);
@@ -133,4 +140,17 @@ impl Sequence {
         let shape = Shape::Sequence(parts.collect());
         Plan { size, offset: first.offset, gapless, bools, shape }
     }
+}
+
+/// The length of the equal pieces that `plans` should be cut into, if they are runs of one kind.
+fn piece_length(plans: &[Plan]) -> Option<usize> {
+    fn gcd(a: usize, b: usize) -> usize {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    if !plans.iter().all(|plan| plan.is_run() && plan.bools == plans[0].bools) {
+        return None;
+    }
+    let (len, size) = plans.iter().fold((0, 0), |(len, size), run| (gcd(run.size, len), size + run.size));
+    let allowed = if plans.len() > SPLICE_LIMIT && len <= 16 { PIECES_PER_RUN } else { 1 };
+    (size / len <= allowed * plans.len()).then_some(len)
 }

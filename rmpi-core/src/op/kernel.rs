@@ -4,6 +4,9 @@
 //! any alignment. `out` is either the same as an operand or apart from it. No reference is made to any.
 #![expect(unsafe_code)]
 
+use std::mem::MaybeUninit;
+use std::sync::atomic::{Ordering, compiler_fence};
+
 use super::Op;
 use super::arithmetic::{Rule, Visitor, select, select_pair};
 use crate::datatype::{Layout, Number, Primitive};
@@ -107,10 +110,12 @@ unsafe fn vectors<R: Rule>(left: *const u8, right: *const u8, out: *mut u8, len:
     unsafe {
         let mut at = 0;
         while at < whole {
-            let mut block = std::mem::MaybeUninit::<[u8; BLOCK]>::uninit();
+            let mut block = MaybeUninit::<[u8; BLOCK]>::uninit();
             scalars::<R>(left.add(at), right.add(at), block.as_mut_ptr().cast(), BLOCK);
             out.add(at).cast::<[u8; BLOCK]>().write(block.assume_init());
             at += BLOCK;
+            // This emits nothing. It stops the compiler from vectorising across blocks too, with slow shuffles.
+            compiler_fence(Ordering::SeqCst);
         }
         scalars::<R>(left.add(whole), right.add(whole), out.add(whole), len % BLOCK);
     }

@@ -108,7 +108,7 @@ pub unsafe trait Buffer: Pointer + Collection + AsDatatype {}
 ///
 /// # Safety
 /// While `self` is borrowed mutably, nothing else touches the bytes that the pointer, the count and the datatype
-/// name. They are initialised, none is named twice, and any value may be stored in them (only 0 or 1 where the
+/// name. They are initialised, no two elements share one, and any value may be stored in them (only 0 or 1 where the
 /// datatype says `bool`).
 pub unsafe trait BufferMut: PointerMut + Collection + AsDatatype {}
 

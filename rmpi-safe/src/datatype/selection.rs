@@ -7,6 +7,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rmpi_core::{ensure, error};
 
@@ -30,6 +31,8 @@ use crate::error::Result;
 pub struct Selection<T> {
     datatype: OwnedDatatype,
     count: usize,
+    /// Whether the repetitions may be written. Finding out can cost as much as a copy.
+    disjoint: OnceLock<Result<()>>,
     element: PhantomData<fn(T) -> T>,
 }
 
@@ -46,7 +49,7 @@ impl<T: Equivalence> Selection<T> {
             Type,
             "{element} has the extent {extent}, but its type {size} bytes"
         );
-        Ok(Self { datatype: construct(element)?, count: 1, element: PhantomData })
+        Ok(Self { datatype: construct(element)?, count: 1, disjoint: OnceLock::new(), element: PhantomData })
     }
 
     /// `count` blocks of `block_length` elements, which start `stride` elements apart.
@@ -92,7 +95,7 @@ impl<T: Equivalence> Selection<T> {
         let extent = distance(step.saturating_mul(size_of::<T>()))?;
         let datatype = self.datatype.contiguous(self.count)?.resized(0, extent)?;
         datatype.span(count)?;
-        Ok(Self { datatype, count, element: PhantomData })
+        Ok(Self { datatype, count, disjoint: OnceLock::new(), element: PhantomData })
     }
 
     /// The datatype of one repetition.
@@ -116,7 +119,7 @@ impl<T: Equivalence> Selection<T> {
     /// `Buffer` if one lies beyond the slice, and `Type` if two repetitions overlap.
     pub fn of_mut<'a>(&'a self, values: &'a mut [T]) -> Result<ElementsMut<'a>> {
         self.datatype.check_within(size_of_val(values), 0, self.count)?;
-        self.datatype.check_disjoint(self.count)?;
+        self.disjoint.get_or_init(|| self.datatype.check_disjoint(self.count)).clone()?;
         // SAFETY: *whole*, the elements are within the slice, and no two repetitions share a byte.
         Ok(unsafe { ElementsMut::from_raw(values.as_mut_ptr().cast(), self.count, &self.datatype) })
     }
@@ -124,7 +127,7 @@ impl<T: Equivalence> Selection<T> {
 
 impl<T> Clone for Selection<T> {
     fn clone(&self) -> Self {
-        Self { datatype: self.datatype.clone(), ..*self }
+        Self { datatype: self.datatype.clone(), disjoint: self.disjoint.clone(), ..*self }
     }
 }
 

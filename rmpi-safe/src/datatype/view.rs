@@ -45,7 +45,7 @@ impl<'d, 'b, D: Datatype, B: PointerMut + ?Sized> MutView<'d, 'b, D, B> {
     /// `count` elements of `datatype`, starting where `buffer` does.
     ///
     /// # Safety
-    /// Every byte that they name is an initialised byte of `buffer`, none is named twice, and `buffer` stays
+    /// Every byte that they name is an initialised byte of `buffer`, no two of them share one, and `buffer` stays
     /// valid whatever is stored in them (only 0 or 1 where the datatype says `bool`).
     ///
     /// # Panics

@@ -439,7 +439,7 @@ impl Layout {
 
 #[inline]
 #[track_caller]
-fn check_range(unit: &str, start: usize, len: usize, limit: usize) {
+pub(super) fn check_range(unit: &str, start: usize, len: usize, limit: usize) {
     #[cold]
     #[track_caller]
     fn fail(unit: &str, start: usize, len: usize, limit: usize) -> ! {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::geometry::Geometry;
 use super::{Darray, Datatype, Layout, Primitive, Subarray};
+use crate::attribute::Host;
 use crate::error::Result;
 
 /// Consecutive elements of an indexed type.
@@ -163,11 +164,16 @@ impl Contents {
 
 /// The constructors. Each fails as [`Datatype::new`] does.
 impl Layout {
-    /// The same type map under a new identity, with no name and no attributes.
+    /// The same type map under a new identity, with no name. It gets the attributes that their keys' copy
+    /// callbacks give it, and fails only if one of those does.
     #[doc(alias = "MPI_Type_dup")]
-    pub fn duplicate(&self) -> Datatype {
+    pub fn duplicate(&self) -> Result<Datatype> {
         let original = if let Contents::Duplicate(old) = self.contents() { old } else { self };
-        Datatype::new(Contents::Duplicate(original.retain())).expect("a valid type has a valid duplicate")
+        let duplicate = Datatype::new(Contents::Duplicate(original.retain()))?;
+        if self.attachment().get().is_some() {
+            self.retain().copy_attributes_to(&duplicate)?;
+        }
+        Ok(duplicate)
     }
 
     /// `count` consecutive elements.

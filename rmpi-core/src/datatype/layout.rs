@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use super::geometry::{Bounds, Geometry};
 use super::members::Summary;
 use super::{Contents, Primitive};
+use crate::attribute::Host;
 use crate::error::Result;
 use crate::{ensure, error};
 
@@ -166,7 +167,7 @@ impl Layout {
         *self.name.lock().unwrap_or_else(PoisonError::into_inner) = name;
     }
 
-    /// The place where an upper layer keeps this type's attributes. It is dropped with the last handle.
+    /// Where this type's attributes are kept, once it has had any.
     #[doc(hidden)]
     pub fn attachment(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
         &self.attachment
@@ -203,9 +204,10 @@ impl fmt::Debug for Layout {
     }
 }
 
-/// An owning handle to a [`Layout`]. Clones share one identity; the last to go frees the type.
+/// An owning handle to a [`Layout`]. Clones share one identity, and the last to go releases it. A type with
+/// attributes lives until it is [freed](Self::free), or until finalization.
 #[derive(Clone)]
-#[doc(alias("MPI_Datatype", "MPI_Type_free"))]
+#[doc(alias = "MPI_Datatype")]
 pub struct Datatype(Handle);
 
 #[derive(Clone)]
@@ -255,6 +257,18 @@ impl Datatype {
 
     fn is_duplicate(&self) -> bool {
         matches!(self.contents, Contents::Duplicate(_))
+    }
+
+    /// Deletes the attributes of a derived type. Other handles to it, and operations that use it, stay valid.
+    ///
+    /// # Errors
+    /// The first that a delete callback returns.
+    #[doc(alias = "MPI_Type_free")]
+    pub fn free(self) -> Result<()> {
+        match self.0 {
+            Handle::Shared(_) if self.attachment.get().is_some() => self.delete_attributes(),
+            _ => Ok(()),
+        }
     }
 
     /// Keeps the type until the process ends.

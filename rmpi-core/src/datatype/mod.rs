@@ -20,6 +20,7 @@ mod runs;
 mod signature;
 #[cfg(test)]
 mod tests;
+mod visit;
 
 pub use address::{BOTTOM, address_add, address_difference, address_of};
 pub use array::{Darray, DarrayAxis, Distribution, Order, Subarray, SubarrayAxis};

@@ -45,11 +45,14 @@ impl<'a> Struct<'a> {
         });
         let build = quote!(#datatype::internal::structure::<Self>(&[#(#fields),*]));
         if !self.input.generics.params.is_empty() {
-            return quote!(#datatype::internal::#table::<Self>(|| #build));
+            return quote! {
+                let build = || #build;
+                unsafe { #datatype::internal::#table::<Self>(build) }
+            };
         }
         quote! {
-            static LAYOUT: ::std::sync::OnceLock<#datatype::OwnedDatatype> = ::std::sync::OnceLock::new();
-            LAYOUT.get_or_init(|| #build)
+            static __RMPI_LAYOUT: ::std::sync::OnceLock<#datatype::OwnedDatatype> = ::std::sync::OnceLock::new();
+            __RMPI_LAYOUT.get_or_init(|| #build)
         }
     }
 }

@@ -1,4 +1,7 @@
 //! Datatypes that are kept until the process ends, so that a buffer can lend its datatype.
+//!
+//! Buffers trust what the table holds for a type, which is why filling it is unsafe.
+#![expect(unsafe_code)]
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -8,12 +11,18 @@ use std::sync::{LazyLock, Mutex, PoisonError, RwLock};
 use super::{Layout, OwnedDatatype};
 
 /// The `Equivalence` datatype of `T`, which `build` makes on first use.
-pub fn equivalence_of<T: ?Sized>(build: impl FnOnce() -> OwnedDatatype) -> &'static Layout {
+///
+/// # Safety
+/// That datatype meets the trait's contract for `T`.
+pub unsafe fn equivalence_of<T: ?Sized>(build: impl FnOnce() -> OwnedDatatype) -> &'static Layout {
     by_type(typeid::of::<fn(&T)>(), build)
 }
 
 /// The `Plain` datatype of `T`, which `build` makes on first use.
-pub fn plain_of<T: 'static>(build: impl FnOnce() -> OwnedDatatype) -> &'static Layout {
+///
+/// # Safety
+/// That datatype meets the trait's contract for `T`.
+pub unsafe fn plain_of<T: 'static>(build: impl FnOnce() -> OwnedDatatype) -> &'static Layout {
     by_type(TypeId::of::<[T]>(), build)
 }
 

@@ -45,7 +45,8 @@ pub unsafe trait Equivalence {
     /// The datatype, made once.
     #[doc(hidden)]
     fn equivalent_layout() -> &'static Layout {
-        cache::equivalence_of::<Self>(|| layout_of(&Self::equivalent_datatype()).retain())
+        // SAFETY: the implementation vouches for its datatype.
+        unsafe { cache::equivalence_of::<Self>(|| layout_of(&Self::equivalent_datatype()).retain()) }
     }
 }
 
@@ -132,7 +133,7 @@ pub fn structure<T>(fields: &[(usize, usize, &Layout)]) -> OwnedDatatype {
 
 // SAFETY: there are no bytes.
 unsafe impl<T: ?Sized> Equivalence for PhantomData<T> {
-    lasting!(cache::equivalence_of::<Self>(|| structure::<Self>(&[])));
+    lasting!(<()>::equivalent_layout());
 }
 
 macro_rules! tuples {
@@ -144,9 +145,11 @@ macro_rules! tuples {
     (@one $($index:tt $member:ident)*) => {
         // SAFETY: each member is described at its own offset, and `structure` sets the extent.
         unsafe impl<$($member: Member),*> Equivalence for ($($member,)*) {
-            lasting!(cache::equivalence_of::<Self>(|| {
-                structure::<Self>(&[$((offset_of!(Self, $index), $member::COUNT, $member::member_layout())),*])
-            }));
+            lasting!({
+                let fields = || [$((offset_of!(Self, $index), $member::COUNT, $member::member_layout())),*];
+                // SAFETY: as for the implementation.
+                unsafe { cache::equivalence_of::<Self>(|| structure::<Self>(&fields())) }
+            });
         }
     };
 }

@@ -6,6 +6,7 @@
 use std::ops::Deref;
 
 use super::{Layout, OwnedDatatype, UncommittedUserDatatype, UserDatatype};
+use crate::error::OrPanic;
 use crate::ffi::MPI_Datatype;
 use crate::raw::{AsRaw, FromRaw, MatchesRaw};
 
@@ -18,10 +19,14 @@ pub trait UncommittedDatatype: AsRaw<Raw = MPI_Datatype> {
     type DuplicatedDatatype: FromRaw<Raw = MPI_Datatype>;
 
     /// The same type map under a new identity.
+    ///
+    /// # Panics
+    /// If an attribute's copy callback fails.
     #[doc(alias = "MPI_Type_dup")]
+    #[track_caller]
     fn dup(&self) -> Self::DuplicatedDatatype {
         // SAFETY: the duplicate is never freed, since nothing says that a foreign type would keep it alive.
-        unsafe { FromRaw::from_raw(MPI_Datatype(layout_of(self).duplicate().leak())) }
+        unsafe { FromRaw::from_raw(MPI_Datatype(layout_of(self).duplicate().or_panic().leak())) }
     }
 }
 
@@ -82,7 +87,7 @@ macro_rules! handles {
             type DuplicatedDatatype = $duplicate;
 
             fn dup(&self) -> $duplicate {
-                self.duplicate().into()
+                self.duplicate().or_panic().into()
             }
         }
     )*};

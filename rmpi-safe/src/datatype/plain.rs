@@ -64,7 +64,8 @@ unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
     const PRIMITIVE: Option<Primitive> = T::PRIMITIVE;
 
     fn plain_layout() -> &'static Layout {
-        cache::plain_of::<Self>(|| structure::<Self>(&[(0, N, T::plain_layout())]))
+        // SAFETY: the array is `N` such elements.
+        unsafe { cache::plain_of::<Self>(|| structure::<Self>(&[(0, N, T::plain_layout())])) }
     }
 }
 

@@ -1,17 +1,21 @@
 //! rsmpi's owning datatypes. Their constructors take C integers and panic; [`Layout`]'s return errors.
 
+use std::mem;
 use std::ops::Deref;
 
 use rmpi_core::{ensure, error};
 
 use super::layout_of;
-use super::{Block, DatatypeRef, Field, Layout, OwnedDatatype, UncommittedDatatype, UncommittedDatatypeRef};
+use super::{
+    Block, DatatypeRef, Field, Layout, OwnedDatatype, Primitive, UncommittedDatatype, UncommittedDatatypeRef,
+};
 use crate::error::{OrPanic, Result};
 use crate::ffi::MPI_Datatype;
 use crate::raw::MatchesRaw;
 use crate::{Address, Count};
 
-/// A derived datatype. It derefs to the [`Layout`], which has the queries. A clone is a duplicate.
+/// A derived datatype. It derefs to the [`Layout`], which has the queries. A clone is a duplicate, and
+/// dropping one deletes its attributes.
 ///
 /// The constructors panic on a negative count, on lists of different lengths, and on a type too large for the
 /// address space.
@@ -48,6 +52,11 @@ fn fields<D: UncommittedDatatype>(blocks: Vec<Block>, types: &[D]) -> Result<Vec
 #[track_caller]
 fn build<T: From<OwnedDatatype>>(construct: impl FnOnce() -> Result<OwnedDatatype>) -> T {
     construct().or_panic().into()
+}
+
+/// Moves the datatype out of an owner, and leaves one that freeing ignores.
+fn take(datatype: &mut OwnedDatatype) -> OwnedDatatype {
+    mem::replace(datatype, Primitive::Byte.into())
 }
 
 macro_rules! owners {
@@ -134,9 +143,22 @@ macro_rules! owners {
                 build(|| OwnedDatatype::structure(fields(blocks(blocklengths, displacements)?, types)?))
             }
 
+            /// Drops the datatype, and returns the first error of its attributes' delete callbacks.
+            #[doc(alias = "MPI_Type_free")]
+            pub fn free(mut self) -> Result<()> {
+                take(&mut self.0).free()
+            }
+
             /// Borrows the datatype.
             pub fn as_ref(&self) -> $borrowed<'_> {
                 $borrowed(self)
+            }
+        }
+
+        impl Drop for $owner {
+            fn drop(&mut self) {
+                // There is nobody to tell of a delete callback's error.
+                drop(take(&mut self.0).free());
             }
         }
 
@@ -155,6 +177,7 @@ macro_rules! owners {
             }
         }
 
+        /// The result owns the type's attributes, unless the type is predefined.
         impl From<OwnedDatatype> for $owner {
             fn from(datatype: OwnedDatatype) -> Self {
                 Self(datatype)
@@ -168,7 +191,7 @@ owners!(UserDatatype lends DatatypeRef, UncommittedUserDatatype lends Uncommitte
 impl UncommittedUserDatatype {
     /// Makes the datatype usable for messages. It was compiled when it was constructed, so this is free.
     #[doc(alias = "MPI_Type_commit")]
-    pub fn commit(self) -> UserDatatype {
-        UserDatatype(self.0)
+    pub fn commit(mut self) -> UserDatatype {
+        UserDatatype(take(&mut self.0))
     }
 }

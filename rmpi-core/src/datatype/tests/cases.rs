@@ -105,7 +105,7 @@ fn nesting_is_limited_but_duplicating_is_not() -> Result<()> {
         "datatype constructors are nested more than 256 deep",
     );
     for _ in 0..100_000 {
-        deep = deep.duplicate();
+        deep = deep.duplicate()?;
     }
     assert_eq!(deep.size(), 1);
     Ok(())
@@ -170,7 +170,7 @@ fn unpacking_past_the_end_panics() {
 fn a_duplicate_has_its_own_identity_and_name() -> Result<()> {
     let pair = F64.contiguous(2)?;
     pair.set_name("pair");
-    let copy = pair.duplicate();
+    let copy = pair.duplicate()?;
     assert!(pair.retain().is(&pair) && !copy.is(&pair));
     assert_eq!([F64.name(), pair.name(), copy.name()], ["f64", "pair", ""]);
     assert_eq!(copy.contents(), &Contents::Duplicate(pair));

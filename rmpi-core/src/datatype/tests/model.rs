@@ -192,7 +192,7 @@ pub(super) fn datatype() -> impl Strategy<Value = Datatype> {
                 Datatype::structure(members.into_iter().map(field).collect::<Vec<_>>())
             });
             prop_oneof![
-                old.clone().prop_map(|old| Ok(old.duplicate())),
+                old.clone().prop_map(|old| old.duplicate()),
                 (old.clone(), 0..10usize).prop_map(|(old, count)| old.contiguous(count)),
                 (old.clone(), 0..20usize, 0..4usize, -5..6isize)
                     .prop_map(|(old, n, len, by)| old.vector(n, len, by)),

@@ -117,6 +117,17 @@ proptest! {
     }
 
     #[test]
+    fn runs_cover_any_packed_range((datatype, count) in row(), cuts in vec(any::<usize>(), 0..3)) {
+        let bytes = Row::new(&datatype, count).map.bytes();
+        for range in fragments(bytes.len(), &cuts) {
+            let mut runs = Vec::new();
+            datatype.for_each_run(count, range.start, range.len(), |at, len| runs.push((at, len)));
+            let expected = bytes[range].chunk_by(|a, b| a.0 + 1 == b.0).map(|run| (run[0].0, run.len()));
+            prop_assert!(runs.into_iter().eq(expected));
+        }
+    }
+
+    #[test]
     fn copies_between_layouts_keep_the_packed_bytes((to, room) in row(), from in datatype()) {
         let count = (to.size() * room / from.size().max(1)).min(40_000 / from.extent().unsigned_abs().max(1));
         let (source, mut target) = (Row::new(&from, count), Row::new(&to, room));

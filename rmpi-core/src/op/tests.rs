@@ -97,7 +97,8 @@ proptest! {
     #[test]
     fn locations_prefer_the_lower_index(pairs in vec([(-2..3i8, -9..9i32), (-2..3i8, -9..9i32)], 0..40)) {
         let bytes = |(value, index): (i8, i32)| [f64::from(value).as_bytes(), index.as_bytes()].concat();
-        let packed = |pick: fn([(i8, i32); 2]) -> (i8, i32)| -> Vec<u8> {
+        type Located = (i8, i32);
+        let packed = |pick: fn([Located; 2]) -> Located| -> Vec<u8> {
             pairs.iter().flat_map(|&pair| bytes(pick(pair))).collect()
         };
         let pair = record(&[(0, Primitive::F64), (8, Primitive::I32)])?;

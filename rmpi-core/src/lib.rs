@@ -25,6 +25,8 @@ mod transport;
 
 pub mod message;
 
+pub mod collective;
+
 pub mod comm;
 
 pub mod runtime;

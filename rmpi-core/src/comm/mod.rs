@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::attribute::{Attributes, Host};
+use crate::collective::Team;
 use crate::group::Group;
 use crate::message::{Context, ContextId};
 
@@ -16,15 +17,20 @@ pub struct Comm(Arc<Parts>);
 
 struct Parts {
     context: Context,
+    team: Team,
     attributes: Attributes<Comm>,
 }
 
 impl Comm {
     pub(crate) fn new(id: ContextId, group: Group) -> Self {
-        Self(Arc::new(Parts {
-            context: Context::new(id, group.clone(), group),
-            attributes: Attributes::default(),
-        }))
+        let context = Context::new(id, group.clone(), group);
+        Self(Arc::new(Parts { team: Team::new(&context), context, attributes: Attributes::default() }))
+    }
+
+    /// What runs this communicator's collectives.
+    #[inline]
+    pub fn team(&self) -> &Team {
+        &self.0.team
     }
 }
 

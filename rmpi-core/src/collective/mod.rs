@@ -1,0 +1,22 @@
+//! Operations that all ranks of a communicator or window take part in.
+//!
+//! A [`Collective`] describes one call and a [`Team`] carries it out. Each algorithm is one `async` function, so
+//! the blocking, nonblocking and persistent forms differ only in who polls it. A team runs its calls one at a
+//! time and in order (`turn`), within one group (`within`) or between two (`between`).
+
+mod between;
+mod call;
+mod heading;
+mod link;
+mod messages;
+mod parts;
+mod queue;
+mod reduction;
+mod team;
+mod turn;
+mod within;
+
+pub use call::{Collective, Neighborhood, ROOT};
+pub use parts::{Divided, Parts, PartsMut};
+pub use reduction::Reduction;
+pub use team::Team;

@@ -1,0 +1,149 @@
+//! Buffers that have one part for each rank.
+
+use std::ops::Range;
+
+use crate::datatype::{Buffer, BufferMut};
+use crate::ensure;
+use crate::error::Result;
+
+/// Data with one part for each rank or neighbour.
+#[derive(Clone, Debug)]
+pub enum Divided<B> {
+    /// One buffer, in equal parts.
+    Even(B),
+    /// A buffer for each part, of any length and type: MPI's v and w forms.
+    Each(Vec<B>),
+}
+
+/// Parts to be sent.
+pub type Parts<'a> = Divided<Buffer<'a>>;
+/// Parts to be received into.
+pub type PartsMut<'a> = Divided<BufferMut<'a>>;
+
+fn check_ranges(ranges: &[Range<usize>], count: usize) -> Result<()> {
+    ranges.iter().enumerate().try_for_each(|(index, range)| {
+        ensure!(
+            range.start <= range.end && range.end <= count,
+            Buffer,
+            "part {index}, elements {range:?}, is outside a buffer of {count} elements"
+        );
+        Ok(())
+    })
+}
+
+impl<B> Divided<B> {
+    #[inline]
+    pub(super) fn is_even(&self) -> bool {
+        matches!(self, Self::Even(_))
+    }
+
+    /// Checks that there are `parts` parts. `role` says whether they are sent or received.
+    #[inline]
+    fn check_with(&self, role: &'static str, parts: usize, count: impl FnOnce(&B) -> usize) -> Result<()> {
+        match self {
+            Self::Even(whole) => {
+                let count = count(whole);
+                ensure!(
+                    count.is_multiple_of(parts),
+                    Count,
+                    "a {role} buffer of {count} elements does not divide into {parts} equal parts"
+                );
+            }
+            Self::Each(each) => {
+                let given = each.len();
+                ensure!(given == parts, Count, "the {role} buffer has {given} parts, but {parts} are needed");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Parts<'a> {
+    /// Ranges of the elements of `whole`, which may overlap.
+    ///
+    /// # Errors
+    /// `Buffer` if one is outside it.
+    pub fn ranges(whole: Buffer<'a>, ranges: &[Range<usize>]) -> Result<Self> {
+        check_ranges(ranges, whole.count())?;
+        Ok(Self::Each(ranges.iter().map(|range| whole.slice(range.start, range.len())).collect()))
+    }
+
+    #[inline]
+    pub(super) fn check(&self, parts: usize) -> Result<()> {
+        self.check_with("send", parts, Buffer::count)
+    }
+
+    /// Part `index` of `parts`.
+    #[inline]
+    pub(super) fn get(&self, index: usize, parts: usize) -> Buffer<'a> {
+        match self {
+            Self::Even(whole) => whole.slice(index * (whole.count() / parts), whole.count() / parts),
+            Self::Each(each) => each[index],
+        }
+    }
+}
+
+impl<'a> PartsMut<'a> {
+    /// Ranges of the elements of `whole`, in any order.
+    ///
+    /// # Errors
+    /// `Buffer` if one is outside it, or two overlap.
+    pub fn ranges(whole: BufferMut<'a>, ranges: &[Range<usize>]) -> Result<Self> {
+        check_ranges(ranges, whole.count())?;
+        let mut order: Vec<usize> = (0..ranges.len()).collect();
+        order.sort_by_key(|&index| ranges[index].start);
+        let mut each: Vec<_> = ranges.iter().map(|_| BufferMut::empty()).collect();
+        let (mut rest, mut used, mut previous) = (whole, 0, 0);
+        for index in order.into_iter().filter(|&index| !ranges[index].is_empty()) {
+            let (range, other) = (&ranges[index], &ranges[previous]);
+            ensure!(
+                range.start >= used,
+                Buffer,
+                "parts {previous} and {index} of a receive buffer overlap: elements {other:?} and {range:?}"
+            );
+            (each[index], rest) = rest.split_at(range.start - used).1.split_at(range.len());
+            (used, previous) = (range.end, index);
+        }
+        Ok(Self::Each(each))
+    }
+
+    #[inline]
+    pub(super) fn check(&self, parts: usize) -> Result<()> {
+        self.check_with("receive", parts, BufferMut::count)
+    }
+
+    /// Part `index` of `parts`, to be read.
+    #[inline]
+    pub(super) fn get(&self, index: usize, parts: usize) -> Buffer<'_> {
+        match self {
+            Self::Even(whole) => Parts::Even(whole.as_buffer()).get(index, parts),
+            Self::Each(each) => each[index].as_buffer(),
+        }
+    }
+
+    /// Part `index` of `parts`.
+    #[inline]
+    pub(super) fn get_mut(&mut self, index: usize, parts: usize) -> BufferMut<'_> {
+        match self {
+            Self::Even(whole) => whole.slice(index * (whole.count() / parts), whole.count() / parts),
+            Self::Each(each) => each[index].reborrow(),
+        }
+    }
+
+    /// All `parts` parts at once.
+    pub(super) fn split(&mut self, parts: usize) -> Vec<BufferMut<'_>> {
+        match self {
+            Self::Even(whole) => {
+                let count = whole.count().checked_div(parts).unwrap_or(0);
+                let (mut each, mut rest) = (Vec::with_capacity(parts), whole.reborrow());
+                for _ in 0..parts {
+                    let part;
+                    (part, rest) = rest.split_at(count);
+                    each.push(part);
+                }
+                each
+            }
+            Self::Each(each) => each.iter_mut().map(BufferMut::reborrow).collect(),
+        }
+    }
+}

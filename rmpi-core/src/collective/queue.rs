@@ -1,0 +1,65 @@
+//! The queue in which a team's calls wait for each other.
+//!
+//! Only the call whose turn it is gets polled, so any number can be pending at a constant cost each.
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+enum Waiter {
+    Waiting(Option<Waker>),
+    Gone,
+}
+
+/// A place in a [`Queue`].
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ticket(u64);
+
+/// Lends a value to one holder at a time, in the order of their asking.
+pub(super) struct Queue<T> {
+    /// Absent while it is lent.
+    value: Option<T>,
+    /// The ticket of the first waiter, who is never `Gone`.
+    first: u64,
+    waiters: VecDeque<Waiter>,
+}
+
+impl<T> Queue<T> {
+    pub(super) fn new(value: T) -> Self {
+        Self { value: Some(value), first: 0, waiters: VecDeque::new() }
+    }
+
+    /// The value if nobody is ahead, or else a ticket for it.
+    #[inline]
+    pub(super) fn join(&mut self) -> Result<T, Ticket> {
+        if self.waiters.is_empty()
+            && let Some(value) = self.value.take()
+        {
+            return Ok(value);
+        }
+        self.waiters.push_back(Waiter::Waiting(None));
+        Err(Ticket(self.first + self.waiters.len() as u64 - 1))
+    }
+
+    /// The value, if the ticket's time has come. Otherwise `waker` is woken when it does. Without a waker the
+    /// ticket is given up.
+    pub(super) fn claim(&mut self, Ticket(ticket): Ticket, waker: Option<&Waker>) -> Option<T> {
+        let value = if ticket == self.first { self.value.take() } else { None };
+        let waker = waker.filter(|_| value.is_none());
+        self.waiters[(ticket - self.first) as usize] =
+            waker.map_or(Waiter::Gone, |waker| Waiter::Waiting(Some(waker.clone())));
+        while self.waiters.pop_front_if(|waiter| matches!(waiter, Waiter::Gone)).is_some() {
+            self.first += 1;
+        }
+        value
+    }
+
+    /// Takes the value back. Returns whom to wake, if the next in line has asked for that.
+    #[inline]
+    pub(super) fn give_back(&mut self, value: T) -> Option<Waker> {
+        self.value = Some(value);
+        match self.waiters.front_mut()? {
+            Waiter::Waiting(waker) => waker.take(),
+            Waiter::Gone => None,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The operands of a reduction, and the one order in which they are combined.
+
+use std::ops::Range;
+
+use super::heading::{Heading, Kind};
+use crate::datatype::{Buffer, BufferMut};
+use crate::error::Result;
+use crate::op::{Op, Operator, Reducer};
+
+/// This rank's operand, the buffer for its result, and the operator.
+#[derive(Debug)]
+pub struct Reduction<'a> {
+    pub(super) send: Option<Buffer<'a>>,
+    pub(super) receive: BufferMut<'a>,
+    pub(super) reducer: Reducer,
+    op: Option<Op>,
+}
+
+impl<'a> Reduction<'a> {
+    /// Without `send` the operand is in `receive`, as with `MPI_IN_PLACE`. A rank that gets no result may give
+    /// an empty `receive`.
+    ///
+    /// # Errors
+    /// `Op` if the operator does not fit the operand's type.
+    #[inline]
+    pub fn new(send: Option<Buffer<'a>>, receive: BufferMut<'a>, operator: &Operator) -> Result<Self> {
+        let reducer = operator.bind(send.map_or(receive.layout(), |send| send.layout()))?;
+        Ok(Self { send, receive, reducer, op: operator.predefined() })
+    }
+
+    #[inline]
+    pub(super) fn operand(&self) -> Buffer<'_> {
+        self.send.unwrap_or(self.receive.as_buffer())
+    }
+
+    #[inline]
+    pub(super) fn heading(&self, kind: Kind) -> Heading {
+        Heading::new(kind).reducing(self.op).typed(self.operand())
+    }
+
+    /// The same operand and operator, with the result going elsewhere.
+    pub(super) fn redirected<'b>(&'b self, receive: BufferMut<'b>) -> Reduction<'b> {
+        Reduction { send: Some(self.operand()), receive, reducer: self.reducer.clone(), op: self.op }
+    }
+
+    /// Stores what is `wanted` of `piece`, which is the result from `offset` on.
+    #[inline]
+    pub(super) fn deliver(&mut self, wanted: &Range<usize>, offset: usize, piece: &[u8]) {
+        let (start, end) = (wanted.start.max(offset), wanted.end.min(offset + piece.len()));
+        if start < end {
+            self.receive.unpack(start - wanted.start, &piece[start - offset..end - offset]);
+        }
+    }
+}
+
+/// Who gets the result of a reduction.
+#[derive(Clone, Debug)]
+pub(super) enum Recipients {
+    All,
+    Root(usize),
+    /// Every rank gets some bytes of it, and this rank these.
+    Scattered(Range<usize>),
+}
+
+impl Recipients {
+    /// What `rank`, which is this one, gets of a result of `len` bytes.
+    #[inline]
+    pub(super) fn wanted(&self, rank: usize, len: usize) -> Range<usize> {
+        match self {
+            Self::Root(root) if *root != rank => 0..0,
+            Self::All | Self::Root(_) => 0..len,
+            Self::Scattered(range) => range.clone(),
+        }
+    }
+}
+
+/// How operands are bracketed. Every algorithm follows it, so that floating-point results depend on nothing but
+/// the operands and the number of ranks.
+///
+/// It is a perfect binary tree with the ranks in order. Where those are not a power of two, each of the first
+/// leaves is a pair of ranks.
+#[derive(Clone, Copy)]
+pub(super) struct Bracketing {
+    pub(super) leaves: usize,
+    pairs: usize,
+}
+
+impl Bracketing {
+    #[inline]
+    pub(super) fn new(ranks: usize) -> Self {
+        let leaves = 1 << ranks.ilog2();
+        Self { leaves, pairs: ranks - leaves }
+    }
+
+    pub(super) fn leaf_of(self, rank: usize) -> usize {
+        if rank < 2 * self.pairs { rank / 2 } else { rank - self.pairs }
+    }
+
+    /// The one or two ranks of a leaf.
+    #[inline]
+    pub(super) fn ranks_of(self, leaf: usize) -> Range<usize> {
+        leaf + leaf.min(self.pairs)..leaf + 1 + (leaf + 1).min(self.pairs)
+    }
+}
+
+/// Consecutive ranges of at most `step` that cover `0..len`. There is always at least one.
+#[inline]
+pub(super) fn segments(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    let next = move |last: &Range<usize>| (last.end < len).then(|| last.end..len.min(last.end + step));
+    std::iter::successors(Some(0..len.min(step)), next)
+}

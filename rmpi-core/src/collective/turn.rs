@@ -1,0 +1,137 @@
+//! A place in a team's order of calls, and what happens when a call fails.
+//!
+//! Once a rank has left a call halfway it is out of step with the others for good. So it refuses all further
+//! calls, and tells the other ranks, whose waits for it then fail too.
+
+use std::borrow::Borrow;
+use std::future::poll_fn;
+use std::task::Poll;
+
+use super::between::Bridge;
+use super::call::{Collective, Seat};
+use super::heading::{Heading, Kind};
+use super::link::Link;
+use super::queue::Ticket;
+use super::team::Team;
+use super::within;
+use crate::datatype::Buffer;
+use crate::error;
+use crate::error::{Error, Result};
+
+/// What only the call whose turn it is may touch.
+#[derive(Default)]
+pub(super) struct Baton {
+    others_told: bool,
+}
+
+/// The right to run collectives on a team once all earlier turns are over. It ends when it is dropped.
+pub(crate) struct Turn<T: Borrow<Team> = Team> {
+    team: T,
+    baton: Option<Box<Baton>>,
+    /// Present while the turn waits for the baton.
+    ticket: Option<Ticket>,
+    /// Whether a call has ended and no other has begun.
+    in_step: bool,
+}
+
+impl<T: Borrow<Team>> Turn<T> {
+    #[inline]
+    pub(super) fn new(team: T) -> Self {
+        let (baton, ticket) = match team.borrow().shared().queue.lock().join() {
+            Ok(baton) => (Some(baton), None),
+            Err(ticket) => (None, Some(ticket)),
+        };
+        Self { team, baton, ticket, in_step: false }
+    }
+
+    /// Carries out a call. Fails like [`Team::run`].
+    pub(crate) async fn perform(&mut self, mut call: Collective<'_>) -> Result<()> {
+        let seat = self.team.borrow().seat();
+        self.carry_out(seat, call.check(seat)?, &mut call).await
+    }
+
+    /// Carries out a call within this rank's own group, even if the team has two.
+    pub(crate) async fn perform_locally(&mut self, mut call: Collective<'_>) -> Result<()> {
+        let seat = Seat { remote: None, ..self.team.borrow().seat() };
+        self.carry_out(seat, call.check(seat)?, &mut call).await
+    }
+
+    /// Carries out a call that has passed its checks.
+    #[inline]
+    pub(super) async fn carry_out(
+        &mut self,
+        seat: Seat,
+        heading: Heading,
+        call: &mut Collective<'_>,
+    ) -> Result<()> {
+        self.begin().await?;
+        let team = self.team.borrow().shared();
+        let local = Link { context: &team.local, heading };
+        let outcome = match team.remote.as_ref().filter(|_| seat.remote.is_some()) {
+            None => within::perform(local, call).await,
+            Some(context) => {
+                Box::pin(Bridge { remote: Link { context, heading }, local }.perform(call)).await
+            }
+        };
+        self.end(outcome)
+    }
+
+    #[inline]
+    async fn begin(&mut self) -> Result<()> {
+        let team = self.team.borrow().shared();
+        self.in_step = false;
+        if let Some(ticket) = self.ticket {
+            let claim = |context: &mut std::task::Context<'_>| {
+                team.queue.lock().claim(ticket, Some(context.waker())).map_or(Poll::Pending, Poll::Ready)
+            };
+            self.baton = Some(poll_fn(claim).await);
+            self.ticket = None;
+        }
+        team.check_usable()
+    }
+
+    #[inline]
+    fn end<U>(&mut self, outcome: Result<U>) -> Result<U> {
+        self.in_step = outcome.is_ok();
+        outcome.inspect_err(|error| self.fail(error.clone()))
+    }
+
+    #[cold]
+    fn fail(&self, error: Error) {
+        self.team.borrow().shared().failure.get_or_init(|| error);
+    }
+}
+
+impl<T: Borrow<Team>> Drop for Turn<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.in_step {
+            self.fail(error!(Request, "it was abandoned before it was complete"));
+        }
+        let team = self.team.borrow();
+        let baton = self.baton.take().or_else(|| team.shared().queue.lock().claim(self.ticket?, None));
+        let Some(mut baton) = baton else { return };
+        if team.shared().failure.get().is_some() {
+            baton.give_up(team);
+        }
+        let next = team.shared().queue.lock().give_back(baton);
+        if let Some(next) = next {
+            next.wake();
+            team.shared().local.engine().stir();
+        }
+    }
+}
+
+impl Baton {
+    #[cold]
+    fn give_up(&mut self, team: &Team) {
+        if std::mem::replace(&mut self.others_told, true) {
+            return;
+        }
+        for context in team.shared().remote.iter().chain([&team.shared().local]) {
+            let link = Link { context, heading: Heading::new(Kind::Failed) };
+            // An abandoned send still goes, and nobody is left to hear if it cannot.
+            (0..context.targets().size()).for_each(|rank| drop(link.start_send(rank, Buffer::empty())));
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Typed, safe MPI for Rust programs.
 
+pub mod collective;
 pub mod datatype;
 pub mod environment;
 pub mod error;
@@ -20,6 +21,7 @@ pub use topology::Rank;
 
 /// rsmpi's traits.
 pub mod traits {
+    pub use crate::collective::traits::*;
     pub use crate::datatype::traits::*;
     pub use crate::raw::traits::*;
     pub use crate::topology::traits::*;

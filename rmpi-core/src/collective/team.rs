@@ -68,6 +68,12 @@ impl Team {
         Seat { rank: local.rank().index(), size: local.size(), remote }
     }
 
+    /// Whether its collectives are those of an intercommunicator.
+    #[inline]
+    pub fn is_between_groups(&self) -> bool {
+        self.0.remote.is_some()
+    }
+
     /// Takes the next place in the order, for an operation of one or more collectives.
     pub(crate) fn turn(&self) -> Turn {
         Turn::new(self.clone())

@@ -9,6 +9,9 @@ use rmpi_core::op::{Op, Operator};
 /// An address, or the distance between two, in bytes.
 pub type MPI_Aint = crate::Address;
 
+/// What a completed operation reports.
+pub type MPI_Status = rmpi_core::message::Status;
+
 /// The handle of a datatype.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]

@@ -8,8 +8,10 @@ pub mod ffi;
 pub mod info;
 pub mod launch;
 pub mod operation;
+pub mod point_to_point;
 pub mod prelude;
 pub mod raw;
+pub mod request;
 pub mod topology;
 
 pub use environment::{
@@ -23,6 +25,7 @@ pub use topology::Rank;
 pub mod traits {
     pub use crate::collective::traits::*;
     pub use crate::datatype::traits::*;
+    pub use crate::point_to_point::traits::*;
     pub use crate::raw::traits::*;
     pub use crate::topology::traits::*;
 }

@@ -8,6 +8,7 @@ use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
+use super::buffered::SendBuffer;
 use super::engine::Engine;
 use super::envelope::{ContextId, Envelope};
 use super::exchange::departed;
@@ -37,6 +38,7 @@ pub struct Context {
     targets: Group,
     no_any_source: AtomicBool,
     no_any_tag: AtomicBool,
+    send_buffer: SendBuffer,
 }
 
 impl Context {
@@ -44,7 +46,16 @@ impl Context {
     pub(crate) fn new(id: ContextId, group: Group, targets: Group) -> Self {
         let engine = Engine::running();
         let rank = group.rank_of(engine.member().peer()).expect("a context's group contains its maker");
-        Self { engine, id, rank, group, targets, no_any_source: false.into(), no_any_tag: false.into() }
+        Self {
+            engine,
+            id,
+            rank,
+            group,
+            targets,
+            no_any_source: false.into(),
+            no_any_tag: false.into(),
+            send_buffer: SendBuffer::default(),
+        }
     }
 
     /// The same ranks under another id.
@@ -87,6 +98,11 @@ impl Context {
     #[inline]
     pub fn targets(&self) -> &Group {
         &self.targets
+    }
+
+    /// Where this context's own buffer for buffered sends is attached.
+    pub fn send_buffer(&self) -> &SendBuffer {
+        &self.send_buffer
     }
 
     /// Makes the wildcards errors, as the hints `mpi_assert_no_any_source` and `mpi_assert_no_any_tag` ask.
@@ -142,7 +158,7 @@ impl Context {
 
     /// Sends `data`, and returns when the mode counts the send as complete.
     #[inline]
-    #[doc(alias("MPI_Send", "MPI_Ssend"))]
+    #[doc(alias("MPI_Send", "MPI_Ssend", "MPI_Bsend", "MPI_Rsend"))]
     pub fn send(&self, destination: Rank, tag: Tag, mode: SendMode, data: Buffer<'_>) -> Result<()> {
         // SAFETY: the request is completed or dropped here (Lent).
         unsafe { self.start_send(destination, tag, mode, data) }?.wait().map(drop)
@@ -153,7 +169,7 @@ impl Context {
     /// # Safety
     /// `data` stays valid and unwritten for as long as [`Request`] says that the operation may use it.
     #[inline]
-    #[doc(alias("MPI_Isend", "MPI_Issend"))]
+    #[doc(alias("MPI_Isend", "MPI_Issend", "MPI_Ibsend", "MPI_Irsend"))]
     pub unsafe fn start_send(
         &self,
         destination: Rank,
@@ -162,7 +178,10 @@ impl Context {
         data: Buffer<'_>,
     ) -> Result<Request> {
         let Some((peer, envelope)) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
-        if mode == SendMode::Standard
+        if mode == SendMode::Buffered {
+            return self.send_buffered(destination, tag, data).map(|()| Request::COMPLETE);
+        }
+        if mode != SendMode::Synchronous
             && self.engine.inspect(|exchange| exchange.try_send(peer, envelope, data))
         {
             return Ok(Request::COMPLETE);

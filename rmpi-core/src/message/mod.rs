@@ -5,7 +5,9 @@
 //! takes several steps as an `async` function over transfers and `Context::until`, and drive it with
 //! `block_on` or, for a [`Request`], with `spawn`.
 
+mod buffered;
 mod chains;
+mod completion;
 mod context;
 mod engine;
 mod envelope;
@@ -15,20 +17,28 @@ mod inbound;
 mod operation;
 mod outbound;
 mod patience;
+mod persistent;
 mod posted;
 mod procedure;
+mod raw;
 mod request;
+mod send_receive;
+mod set;
 mod status;
 mod task;
 mod unexpected;
 mod watcher;
 
+pub use buffered::SendBuffer;
 pub use context::{Context, Message};
 pub(crate) use engine::Engine;
 pub(crate) use envelope::ContextId;
 pub use operation::Keepalive;
 pub use outbound::SendMode;
+pub use persistent::Persistent;
 pub use procedure::{Pending, Procedure};
 pub use request::Request;
 pub(crate) use request::Transfer;
+pub use send_receive::Route;
+pub use set::RequestSet;
 pub use status::Status;

@@ -19,6 +19,10 @@ pub enum SendMode {
     Standard,
     /// When a receive has matched it, too.
     Synchronous,
+    /// At once. What cannot leave yet is copied, and counts against the attached [`SendBuffer`](super::SendBuffer).
+    Buffered,
+    /// Like `Standard`. It says that the receive has started, which nothing here relies on.
+    Ready,
 }
 
 /// Messages up to this length take one frame. Longer ones take several, so that both ranks copy at once.
@@ -156,7 +160,7 @@ impl Exchange {
         let link = self.protocol.queue_for(peer);
         let affordable = eager && link.credit >= cost(len);
         let stage = match mode {
-            SendMode::Standard if affordable => Stage::Eager,
+            SendMode::Standard | SendMode::Ready if affordable => Stage::Eager,
             _ => Stage::Unoffered { with_data: affordable && len + size_of::<Terms>() <= ONE_FRAME },
         };
         if matches!(stage, Stage::Eager | Stage::Unoffered { with_data: true }) {

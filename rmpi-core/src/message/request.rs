@@ -36,6 +36,11 @@ impl Request {
         Self(Some(id))
     }
 
+    #[inline]
+    pub(super) fn id(&self) -> Option<OperationId> {
+        self.0
+    }
+
     /// The request of an operation that is complete and has this to report.
     pub(crate) fn finished(outcome: Result<Status>) -> Self {
         Self::of(

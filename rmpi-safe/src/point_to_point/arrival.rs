@@ -1,0 +1,128 @@
+//! Receiving values that do not exist yet.
+//!
+//! Invariant **Whole**: memory becomes a `T` only after a message has covered all of `T`'s datatype, and the
+//! bytes that this leaves out are zero. `Equivalence` promises that the value is then valid.
+#![expect(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use rmpi_core::message::{self, Context};
+use rmpi_core::{ensure, error, ids};
+
+use super::status::Status;
+use crate::datatype::{ElementsMut, Equivalence};
+use crate::error::{self as errors, OrPanic};
+use crate::request::Stationary;
+
+/// Room for one value.
+pub(super) struct Slot<T>(MaybeUninit<T>);
+
+impl<T: Equivalence> Slot<T> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self(MaybeUninit::zeroed())
+    }
+
+    #[inline]
+    pub(super) fn buffer(&mut self) -> ElementsMut<'_> {
+        // SAFETY: the datatype names bytes of one `T`, and they are zeroed and borrowed exclusively.
+        unsafe { ElementsMut::from_raw(self.0.as_mut_ptr().cast(), 1, T::equivalent_layout()) }
+    }
+
+    /// The value, if it came whole.
+    ///
+    /// # Safety
+    /// `status` is that of a receive into [`buffer`](Self::buffer).
+    #[inline]
+    pub(super) unsafe fn filled(self, status: message::Status) -> errors::Result<(T, Status)> {
+        let (layout, message::Status { source, tag, len, cancelled }) = (T::equivalent_layout(), status);
+        ensure!(!cancelled, Request, "the receive was cancelled, so it has no value");
+        ensure!(
+            len == layout.size(),
+            Count,
+            "a message of {len} bytes from rank {source} with tag {tag} is too short for one {layout}"
+        );
+        // SAFETY: Whole.
+        Ok((unsafe { self.0.assume_init() }, Status(status)))
+    }
+}
+
+/// Receives one value.
+#[inline]
+pub(super) fn value<T: Equivalence>(
+    context: &Context,
+    source: ids::Rank,
+    tag: ids::Tag,
+) -> errors::Result<(T, Status)> {
+    let mut slot = Slot::new();
+    let status = context.receive(source, tag, slot.buffer())?;
+    // SAFETY: it is that receive's status.
+    unsafe { slot.filled(status) }
+}
+
+/// Receives a matched message as one value.
+pub(super) fn matched_value<T: Equivalence>(message: message::Message) -> errors::Result<(T, Status)> {
+    let mut slot = Slot::new();
+    let status = message.receive(slot.buffer())?;
+    // SAFETY: it is that receive's status.
+    unsafe { slot.filled(status) }
+}
+
+/// Receives a matched message as however many values it has.
+pub(super) fn matched_vector<T: Equivalence>(message: message::Message) -> errors::Result<(Vec<T>, Status)> {
+    let (layout, message::Status { source, tag, len, .. }) = (T::equivalent_layout(), message.status());
+    let count = layout.count_in(len).ok_or_else(|| {
+        error!(
+            Count,
+            "a message of {len} bytes from rank {source} with tag {tag} is no whole number of {layout}"
+        )
+    })?;
+    let mut values = Vec::<T>::new();
+    values
+        .try_reserve_exact(count)
+        .map_err(|_| error!(NoMem, "there is no memory for {count} of {layout}"))?;
+    // SAFETY: there is room for `count` values, the buffer is only written, and a receive that succeeds has
+    // written the message's whole length (Whole).
+    unsafe {
+        if layout.size() != size_of::<T>() {
+            values.as_mut_ptr().write_bytes(0, count);
+        }
+        let status = message.receive(ElementsMut::from_raw(values.as_mut_ptr().cast(), count, layout))?;
+        values.set_len(count);
+        Ok((values, Status(status)))
+    }
+}
+
+/// A receive of one value that has started. Dropping it cancels the receive.
+#[must_use = "dropping it cancels the receive"]
+pub struct ReceiveFuture<T> {
+    /// Declared first, so that the receive ends before its slot does.
+    request: message::Request,
+    slot: Stationary<Slot<T>>,
+}
+
+impl<T: Equivalence> ReceiveFuture<T> {
+    pub(super) fn start(context: &Context, source: ids::Rank, tag: ids::Tag) -> errors::Result<Self> {
+        let mut slot = Stationary::new(Box::new(Slot::new()));
+        // SAFETY: the slot is not touched until the request has been completed or dropped.
+        let request = unsafe { context.start_receive(source, tag, slot.get_mut().buffer()) }?;
+        Ok(Self { request, slot })
+    }
+
+    /// Waits for the value.
+    ///
+    /// # Panics
+    /// If the message is not exactly one `T`.
+    #[track_caller]
+    pub fn get(mut self) -> (T, Status) {
+        let status = self.request.wait().or_panic();
+        // SAFETY: it is that receive's status.
+        unsafe { self.slot.into_box().filled(status) }.or_panic()
+    }
+
+    /// What [`get`](Self::get) gives if the value has come, or else the future.
+    #[track_caller]
+    pub fn r#try(self) -> Result<(T, Status), Self> {
+        if self.request.is_complete_after_pass() { Ok(self.get()) } else { Err(self) }
+    }
+}

@@ -1,0 +1,115 @@
+//! Owned requests that are completed together.
+
+use rmpi_core::message;
+
+use super::owned::OwnedRequest;
+use crate::error::Result;
+
+/// [`OwnedRequest`]s that report in the order of their completion, each in constant time.
+///
+/// A request is reported with its key, which counts from zero. The key of a reported request is used again.
+///
+/// ```
+/// use rmpi_safe::prelude::*;
+///
+/// # rmpi_safe::launch(1, |world| -> Result<()> {
+/// let mut requests = (0..3).map(|tag| world.start_receive::<f64>(0, tag)).collect::<Result<RequestSet<_>>>()?;
+/// world.send_to(0, 2, &0.5)?;
+/// let (key, outcome) = requests.wait_any().unwrap();
+/// assert_eq!((key, outcome?.0), (2, 0.5));
+/// # Ok(()) }).unwrap();
+/// ```
+#[derive(Debug)]
+pub struct RequestSet<T: 'static>(message::RequestSet<OwnedRequest<T>>);
+
+fn report<T>((key, request): (usize, OwnedRequest<T>)) -> (usize, Result<T>) {
+    (key, request.wait())
+}
+
+impl<T> RequestSet<T> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self(message::RequestSet::default())
+    }
+
+    /// How many requests have not been reported.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether all have been.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds a request, and returns its key.
+    pub fn insert(&mut self, request: OwnedRequest<T>) -> usize {
+        self.0.insert(request)
+    }
+
+    /// Takes a request back, complete or not.
+    pub fn remove(&mut self, key: usize) -> Option<OwnedRequest<T>> {
+        self.0.remove(key)
+    }
+
+    /// Waits for one request. `None` if the set is empty.
+    #[doc(alias = "MPI_Waitany")]
+    pub fn wait_any(&mut self) -> Option<(usize, Result<T>)> {
+        self.0.wait_any().map(report)
+    }
+
+    /// Waits for one request, and reports all that are complete by then.
+    #[doc(alias = "MPI_Waitsome")]
+    pub fn wait_some(&mut self) -> Vec<(usize, Result<T>)> {
+        self.0.wait_some().map(report).collect()
+    }
+
+    /// Waits for all requests, and gives their results in the order of their keys.
+    ///
+    /// # Errors
+    /// The first in that order. The requests after it are dropped.
+    #[doc(alias = "MPI_Waitall")]
+    pub fn wait_all(&mut self) -> Result<Vec<T>> {
+        self.0.drain().map(OwnedRequest::wait).collect()
+    }
+
+    /// One request that is complete, if there is one.
+    #[doc(alias = "MPI_Testany")]
+    pub fn test_any(&mut self) -> Option<(usize, Result<T>)> {
+        self.0.test_any().map(report)
+    }
+
+    /// The requests that are complete.
+    #[doc(alias = "MPI_Testsome")]
+    pub fn test_some(&mut self) -> Vec<(usize, Result<T>)> {
+        self.0.test_some().map(report).collect()
+    }
+
+    /// What [`wait_all`](Self::wait_all) gives, if all requests are complete.
+    #[doc(alias = "MPI_Testall")]
+    pub fn test_all(&mut self) -> Option<Result<Vec<T>>> {
+        self.0.test_all().then(|| self.wait_all())
+    }
+}
+
+impl<T> Default for RequestSet<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Extend<OwnedRequest<T>> for RequestSet<T> {
+    fn extend<I: IntoIterator<Item = OwnedRequest<T>>>(&mut self, requests: I) {
+        for request in requests {
+            self.insert(request);
+        }
+    }
+}
+
+impl<T> FromIterator<OwnedRequest<T>> for RequestSet<T> {
+    fn from_iter<I: IntoIterator<Item = OwnedRequest<T>>>(requests: I) -> Self {
+        let mut set = Self::new();
+        set.extend(requests);
+        set
+    }
+}

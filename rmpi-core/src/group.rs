@@ -75,12 +75,12 @@ pub struct RankRange {
 impl Group {
     /// The group without members.
     #[doc(alias = "MPI_GROUP_EMPTY")]
-    pub fn empty() -> Self {
+    pub const fn empty() -> Self {
         Self::world(0)
     }
 
     /// All processes of a job of `size` ranks.
-    pub(crate) fn world(size: usize) -> Self {
+    pub(crate) const fn world(size: usize) -> Self {
         Self { size: size as u32, members: Members::Spaced { first: 0, step: 1 } }
     }
 

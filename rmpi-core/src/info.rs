@@ -110,6 +110,13 @@ impl Info {
         Some(self.get(key)?.trim().split_terminator(',').map(str::trim))
     }
 
+    /// Whether `key` lists kinds of memory, and rmpi supports all of them.
+    pub(crate) fn has_supported_memory_kinds(&self, key: &str) -> bool {
+        const RESTRICTED: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
+        let is_supported = |kind| MEMORY_KINDS.contains(&kind) || RESTRICTED.contains(&kind);
+        self.list(key).is_some_and(|mut kinds| kinds.all(is_supported))
+    }
+
     /// What `read` makes of the value of `key`, without the spaces around it.
     pub(crate) fn interpret<T>(
         &self,

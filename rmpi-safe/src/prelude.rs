@@ -2,11 +2,11 @@
 
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
 pub use crate::error::Result;
-pub use crate::info::Info;
+pub use crate::info::{CommHints, CommunicatorInfo, Info};
 pub use crate::operation::{ElementOperation, Op, SystemOperation};
 #[cfg(feature = "serde")]
 pub use crate::point_to_point::SerializedMessages;
 pub use crate::point_to_point::{ANY_SOURCE, ANY_TAG, Messages, Route, SendMode, Status};
 pub use crate::request::{OwnedRequest, PersistentRequest, PersistentRequests, RequestSet};
-pub use crate::topology::{Rank, SimpleCommunicator};
+pub use crate::topology::{Color, CommunicatorConstructors, Rank, SimpleCommunicator};
 pub use crate::traits::*;

@@ -20,3 +20,4 @@ pub use call::{Collective, Neighborhood, ROOT};
 pub use parts::{Divided, Parts, PartsMut};
 pub use reduction::Reduction;
 pub use team::Team;
+pub(crate) use turn::Turn;

@@ -1,12 +1,35 @@
-//! Communicators: a context for messages, and what MPI hangs on it.
+//! Communicators: a context for messages, a team for collectives, and what MPI hangs on them.
+//!
+//! A constructor takes its place among the parent's collectives when it is called, and gives a [`Procedure`]
+//! that must then be waited for or started. Ids are never reused, so making a communicator takes one exchange
+//! (`vote`) and freeing one takes none.
 
+mod arrange;
+mod duplicate;
+mod hints;
+mod inter;
+mod split;
+pub mod topology;
+mod vote;
+
+use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+pub use hints::CommHints;
+pub use split::SplitType;
+
+use self::arrange::Shape;
+use self::hints::Hints;
 use crate::attribute::{Attributes, Host};
-use crate::collective::Team;
-use crate::group::Group;
-use crate::message::{Context, ContextId};
+use crate::collective::{Team, Turn};
+use crate::ensure;
+use crate::error::Result;
+use crate::group::{Group, GroupRelation};
+use crate::message::{Context, ContextId, Procedure};
+
+/// The lane of a communicator's id on which constructors send messages. The lower ones are the user's and the team's.
+const BACKSTAGE: u8 = 3;
 
 /// A handle on a communicator. Clones are the same communicator; messages go through its [`Context`].
 ///
@@ -18,19 +41,118 @@ pub struct Comm(Arc<Parts>);
 struct Parts {
     context: Context,
     team: Team,
+    is_inter: bool,
+    shape: Option<Arc<Shape>>,
     attributes: Attributes<Comm>,
+    hints: Mutex<Hints>,
+    name: Mutex<String>,
+}
+
+/// How two communicators compare, from most alike to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CommunicatorRelation {
+    /// They are one communicator.
+    Identical,
+    /// They have the same members in the same order.
+    Congruent,
+    /// They have the same members in another order.
+    Similar,
+    /// They have different members, or only one is an intercommunicator.
+    Unequal,
 }
 
 impl Comm {
     pub(crate) fn new(id: ContextId, group: Group) -> Self {
-        let context = Context::new(id, group.clone(), group);
-        Self(Arc::new(Parts { team: Team::new(&context), context, attributes: Attributes::default() }))
+        Self::assemble(Context::new(id, group.clone(), group), None)
     }
 
-    /// What runs this communicator's collectives.
+    fn assemble(context: Context, shape: Option<Arc<Shape>>) -> Self {
+        Self(Arc::new(Parts {
+            team: Team::new(&context),
+            is_inter: context.group().peer(0) != context.targets().peer(0),
+            context,
+            shape,
+            attributes: Attributes::default(),
+            hints: Mutex::default(),
+            name: Mutex::default(),
+        }))
+    }
+
+    /// What carries out its collectives.
     #[inline]
     pub fn team(&self) -> &Team {
         &self.0.team
+    }
+
+    /// Whether it joins two groups.
+    #[inline]
+    #[doc(alias = "MPI_Comm_test_inter")]
+    pub fn is_inter(&self) -> bool {
+        self.0.is_inter
+    }
+
+    /// How alike two communicators are.
+    #[doc(alias = "MPI_Comm_compare")]
+    pub fn compare(&self, other: &Self) -> CommunicatorRelation {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return CommunicatorRelation::Identical;
+        }
+        match self.group().compare(other.group()).max(self.targets().compare(other.targets())) {
+            GroupRelation::Identical => CommunicatorRelation::Congruent,
+            GroupRelation::Similar => CommunicatorRelation::Similar,
+            GroupRelation::Unequal => CommunicatorRelation::Unequal,
+        }
+    }
+
+    /// Its name in this process. Only the predefined communicators start with one.
+    #[doc(alias = "MPI_Comm_get_name")]
+    pub fn name(&self) -> String {
+        self.0.name.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Names it, in this process only. Spaces at the end do not count.
+    #[doc(alias = "MPI_Comm_set_name")]
+    pub fn set_name(&self, name: &str) {
+        name.trim_end_matches(' ')
+            .clone_into(&mut self.0.name.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// An address that identifies the communicator for as long as it has a handle.
+    pub fn as_ptr(&self) -> *const () {
+        Arc::as_ptr(&self.0).cast()
+    }
+
+    /// Another handle on the communicator with this address.
+    ///
+    /// # Safety
+    /// The address came from [`as_ptr`](Self::as_ptr) of a communicator that still has a handle.
+    #[expect(unsafe_code)]
+    pub unsafe fn from_ptr(address: *const ()) -> Self {
+        let parts = address.cast::<Parts>();
+        // SAFETY: the address is that of a live `Arc`'s value, and the count rises for the new handle.
+        unsafe {
+            Arc::increment_strong_count(parts);
+            Self(Arc::from_raw(parts))
+        }
+    }
+
+    /// A collective operation, which takes its place in the order now and owns a handle on this communicator.
+    #[inline]
+    fn procedure<T, F: Future<Output = Result<T>>>(
+        &self,
+        body: impl FnOnce(Self, Turn) -> F,
+    ) -> Procedure<F> {
+        Procedure::new(body(self.clone(), self.team().turn()))
+    }
+
+    /// The same ranks, for messages of constructors in which not all of them take part.
+    fn backstage(&self) -> Context {
+        self.with_id(self.id().lane(BACKSTAGE))
+    }
+
+    fn check_intra(&self, product: &'static str) -> Result<()> {
+        ensure!(!self.is_inter(), Comm, "{product} cannot be made from an intercommunicator");
+        Ok(())
     }
 }
 
@@ -47,5 +169,15 @@ impl Host for Comm {
     #[inline]
     fn attributes(&self) -> &Attributes<Self> {
         &self.0.attributes
+    }
+}
+
+impl fmt::Debug for Comm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Comm")
+            .field("name", &self.name())
+            .field("rank", &self.rank().0)
+            .field("size", &self.size())
+            .finish()
     }
 }

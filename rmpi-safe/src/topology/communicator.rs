@@ -1,10 +1,45 @@
-//! What all communicators can do, and the plain kind.
+//! What all communicators can do, under rsmpi's names.
+
+use std::ffi::c_int;
 
 use rmpi_core::comm::Comm;
-use rmpi_core::runtime;
+use rmpi_core::datatype::Representation;
+use rmpi_core::{error, ids, runtime};
 
-use super::{AnyProcess, AsHandle, CommunicatorHandle, Process, Rank};
-use crate::error::OrPanic;
+use super::cartesian::grid;
+use super::{
+    AnyProcess, AsHandle, CartesianCommunicator, CommunicatorHandle, CommunicatorRelation, Group, Process,
+    Rank, SimpleCommunicator, UserGroup,
+};
+use crate::datatype::{self, Buffer, BufferMut, Datatype};
+use crate::error::{OrPanic, Result};
+use crate::{Count, Tag};
+
+/// Says which part of a split a rank joins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Color(Option<u32>);
+
+impl Color {
+    /// The color of ranks that join none.
+    #[doc(alias = "MPI_UNDEFINED")]
+    pub fn undefined() -> Self {
+        Self(None)
+    }
+
+    /// The color with this number.
+    ///
+    /// # Panics
+    /// If it is negative.
+    #[inline]
+    #[track_caller]
+    pub fn with_value(value: c_int) -> Self {
+        assert!(value >= 0, "a color must not be negative, but is {value}");
+        Self(Some(value as u32))
+    }
+}
+
+/// Orders the ranks within one part of a split.
+pub type Key = c_int;
 
 /// Something that belongs to a communicator.
 pub trait AsCommunicator {
@@ -15,6 +50,9 @@ pub trait AsCommunicator {
 }
 
 /// A group of processes and a private space for their messages.
+///
+/// These calls panic on an error. A collective constructor whose arguments are invalid on one rank, or differ
+/// where they must agree, panics on all ranks.
 pub trait Communicator: AsHandle {
     /// The same communicator in `rmpi-core`'s terms.
     #[inline]
@@ -68,47 +106,181 @@ pub trait Communicator: AsHandle {
 
     /// Ends every rank of the job at once. The job's exit status is `errorcode`.
     #[doc(alias = "MPI_Abort")]
-    fn abort(&self, errorcode: std::ffi::c_int) -> ! {
+    fn abort(&self, errorcode: c_int) -> ! {
         runtime::abort(errorcode)
     }
-}
 
-/// A communicator within one group.
-pub struct SimpleCommunicator(pub(crate) CommunicatorHandle);
+    /// The group that this process belongs to.
+    #[doc(alias = "MPI_Comm_group")]
+    fn group(&self) -> UserGroup {
+        self.as_core().group().clone().into()
+    }
 
-impl SimpleCommunicator {
-    /// The communicator of all ranks.
+    /// Whether this communicator joins two groups.
+    #[doc(alias = "MPI_Comm_test_inter")]
+    fn test_inter(&self) -> bool {
+        self.as_core().is_inter()
+    }
+
+    /// How alike two communicators are.
+    #[doc(alias = "MPI_Comm_compare")]
+    fn compare(&self, other: &dyn Communicator) -> CommunicatorRelation {
+        self.as_core().compare(other.as_core())
+    }
+
+    /// Names the communicator, in this process only.
+    #[doc(alias = "MPI_Comm_set_name")]
+    fn set_name(&self, name: &str) {
+        self.as_core().set_name(name);
+    }
+
+    /// The communicator's name. Only the predefined ones start with one.
+    #[doc(alias = "MPI_Comm_get_name")]
+    fn get_name(&self) -> String {
+        self.as_core().name()
+    }
+
+    /// A communicator of the same ranks, whose traffic is apart from this one's. Collective.
     ///
-    /// # Panics
-    /// Before MPI is initialized.
+    /// It gets the topology, the attributes whose keys copy them, and every requested hint but the
+    /// `mpi_assert_` ones.
     #[track_caller]
-    #[doc(alias = "MPI_COMM_WORLD")]
-    pub fn world() -> Self {
-        Self(CommunicatorHandle::borrowed(runtime::world().or_panic().clone()))
+    #[doc(alias = "MPI_Comm_dup")]
+    fn duplicate(&self) -> SimpleCommunicator {
+        SimpleCommunicator::owning(self.as_core().duplicate().wait().or_panic())
     }
 
-    /// The communicator of this rank alone. Panics like [`world`](Self::world).
+    /// [`split_by_color_with_key`](Self::split_by_color_with_key), keeping the ranks' order.
     #[track_caller]
-    #[doc(alias = "MPI_COMM_SELF")]
-    pub fn self_comm() -> Self {
-        Self(CommunicatorHandle::borrowed(runtime::self_comm().or_panic().clone()))
+    fn split_by_color(&self, color: Color) -> Option<SimpleCommunicator> {
+        self.split_by_color_with_key(color, 0)
+    }
+
+    /// A communicator of the ranks that pass the same color, ordered by key and then by rank. Collective.
+    ///
+    /// Gives `None` for [`Color::undefined`] and, on an intercommunicator, for a color that the other group
+    /// lacks.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_split")]
+    fn split_by_color_with_key(&self, color: Color, key: Key) -> Option<SimpleCommunicator> {
+        self.as_core().split(color.0, key).wait().or_panic().map(SimpleCommunicator::owning)
+    }
+
+    /// A communicator of the ranks that can share memory with this one, ordered by key. Collective.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_split_type")]
+    fn split_shared(&self, key: c_int) -> SimpleCommunicator {
+        let part = self.as_core().split_by_type(Some(super::SplitType::Shared), key, &Default::default());
+        SimpleCommunicator::owning(part.wait().or_panic().expect("a rank shares memory with itself"))
+    }
+
+    /// A communicator of the members of `group`, or `None` for other ranks. Collective over all ranks.
+    ///
+    /// Ranks may pass different groups, as long as all members of a group pass that group. On an
+    /// intercommunicator each side passes one part of its own group.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_create")]
+    fn split_by_subgroup_collective(&self, group: &dyn Group) -> Option<SimpleCommunicator> {
+        self.as_core().create(group.as_core()).wait().or_panic().map(SimpleCommunicator::owning)
+    }
+
+    /// [`split_by_subgroup_with_tag`](Self::split_by_subgroup_with_tag) with the tag 0.
+    #[track_caller]
+    fn split_by_subgroup(&self, group: &dyn Group) -> Option<SimpleCommunicator> {
+        self.split_by_subgroup_with_tag(group, 0)
+    }
+
+    /// A communicator of the members of `group`, or `None` for other ranks. Collective over `group` only.
+    ///
+    /// `tag` tells apart calls that threads make at the same time. It does not meet the tags of messages.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_create_group")]
+    fn split_by_subgroup_with_tag(&self, group: &dyn Group, tag: Tag) -> Option<SimpleCommunicator> {
+        let part = self.as_core().create_group(group.as_core(), ids::Tag(tag));
+        part.wait().or_panic().map(SimpleCommunicator::owning)
+    }
+
+    /// A communicator whose ranks form a grid, or `None` for ranks that are left over. Collective.
+    ///
+    /// Every rank keeps its number, whatever `reorder` says.
+    #[track_caller]
+    #[doc(alias = "MPI_Cart_create")]
+    fn create_cartesian_communicator(
+        &self,
+        dims: &[Count],
+        periods: &[bool],
+        reorder: bool,
+    ) -> Option<CartesianCommunicator> {
+        let _ = reorder;
+        let comm = self.as_core().create_cartesian(grid(dims, periods)).wait().or_panic()?;
+        Some(CartesianCommunicator(CommunicatorHandle::owned(comm)))
+    }
+
+    /// The rank that this process would have in such a grid, if any.
+    #[track_caller]
+    #[doc(alias = "MPI_Cart_map")]
+    fn cartesian_map(&self, dims: &[Count], periods: &[bool]) -> Option<Rank> {
+        let size = grid(dims, periods).or_panic().size();
+        self.as_core().place_in_topology(size).or_panic().map(|rank| rank.0)
+    }
+
+    /// The number of bytes that packing `incount` elements takes.
+    #[track_caller]
+    #[doc(alias = "MPI_Pack_size")]
+    fn pack_size<Dt>(&self, incount: Count, datatype: &Dt) -> Count
+    where
+        Dt: Datatype,
+        Self: Sized,
+    {
+        let count = unsigned("count", incount).or_panic();
+        signed(datatype::layout_of(datatype).packed_len(count).or_panic()).or_panic()
+    }
+
+    /// The data of `inbuf`, without gaps.
+    #[track_caller]
+    fn pack<Buf>(&self, inbuf: &Buf) -> Vec<u8>
+    where
+        Buf: ?Sized + Buffer,
+        Self: Sized,
+    {
+        datatype::pack(inbuf, Representation::Native)
+    }
+
+    /// Packs `inbuf` into `outbuf` at `position`, and returns the position after it.
+    #[track_caller]
+    #[doc(alias = "MPI_Pack")]
+    fn pack_into<Buf>(&self, inbuf: &Buf, outbuf: &mut [u8], position: Count) -> Count
+    where
+        Buf: ?Sized + Buffer,
+        Self: Sized,
+    {
+        let position = unsigned("position", position).or_panic();
+        datatype::pack_into(inbuf, outbuf, position, Representation::Native).and_then(signed).or_panic()
+    }
+
+    /// Fills `outbuf` from `inbuf` at `position`, and returns the position after what it took.
+    ///
+    /// # Safety
+    /// Nothing is required: the call is `unsafe` only because rsmpi's is.
+    /// [`unpack_from`](datatype::unpack_from) is the same without the keyword.
+    #[track_caller]
+    #[doc(alias = "MPI_Unpack")]
+    #[expect(unsafe_code, reason = "rsmpi's signature")]
+    unsafe fn unpack_into<Buf>(&self, inbuf: &[u8], outbuf: &mut Buf, position: Count) -> Count
+    where
+        Buf: ?Sized + BufferMut,
+        Self: Sized,
+    {
+        let position = unsigned("position", position).or_panic();
+        datatype::unpack_from(inbuf, position, outbuf, Representation::Native).and_then(signed).or_panic()
     }
 }
 
-impl AsHandle for SimpleCommunicator {
-    #[inline]
-    fn as_handle(&self) -> &CommunicatorHandle {
-        &self.0
-    }
+/// One of rsmpi's counts as the core takes it.
+pub(super) fn unsigned(what: &'static str, value: Count) -> Result<usize> {
+    usize::try_from(value).map_err(|_| error!(Count, "a {what} must not be negative, but is {value}"))
 }
 
-impl Communicator for SimpleCommunicator {}
-
-impl AsCommunicator for SimpleCommunicator {
-    type Out = Self;
-
-    #[inline]
-    fn as_communicator(&self) -> &Self {
-        self
-    }
+fn signed(bytes: usize) -> Result<Count> {
+    Count::try_from(bytes).map_err(|_| error!(Count, "{bytes} bytes are more than a `Count` can hold"))
 }

@@ -1,9 +1,23 @@
 //! What every kind of communicator is made of. Users cannot name it, which seals the traits built on it.
+//!
+//! Invariant:
+//! - **Address**: a communicator's raw handle is the address of the core's communicator, and a group's is
+//!   that of the core's group. Each stays where it is for as long as its owner lives.
+#![expect(unsafe_code)]
+
+use std::fmt;
 
 use rmpi_core::attribute::Host;
 use rmpi_core::comm::Comm;
+use rmpi_core::ensure;
 
-use crate::error::OrPanic;
+use super::{
+    AnyProcess, CartesianCommunicator, DistributedGraphCommunicator, GraphCommunicator, Group,
+    InterCommunicator, Process, SimpleCommunicator, SystemGroup, UserGroup,
+};
+use crate::error::{OrPanic, Result};
+use crate::ffi::{MPI_Comm, MPI_Group};
+use crate::raw::{AsRaw, FromRaw};
 
 /// A communicator, and whether dropping this frees it.
 pub struct CommunicatorHandle {
@@ -13,6 +27,7 @@ pub struct CommunicatorHandle {
 
 impl CommunicatorHandle {
     /// The one handle that frees a new communicator.
+    #[inline]
     pub(crate) fn owned(comm: Comm) -> Self {
         Self { comm, owned: true }
     }
@@ -25,6 +40,12 @@ impl CommunicatorHandle {
     #[inline]
     pub(crate) fn core(&self) -> &Comm {
         &self.comm
+    }
+
+    pub(super) fn free(mut self) -> Result<()> {
+        ensure!(self.owned, Comm, "this handle does not own {:?}, so it cannot free it", self.comm);
+        self.owned = false;
+        self.comm.delete_attributes()
     }
 }
 
@@ -39,8 +60,102 @@ impl Drop for CommunicatorHandle {
     }
 }
 
+impl fmt::Debug for CommunicatorHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.comm.fmt(f)
+    }
+}
+
 /// Something that has a communicator inside.
-pub trait AsHandle {
+pub trait AsHandle: AsRaw<Raw = MPI_Comm> {
     /// That communicator.
     fn as_handle(&self) -> &CommunicatorHandle;
 }
+
+/// Something that has a group inside.
+pub trait AsGroup: AsRaw<Raw = MPI_Group> {
+    /// That group.
+    fn as_group(&self) -> &rmpi_core::group::Group;
+}
+
+macro_rules! as_raw {
+    ($raw:ident, |$this:ident| $address:expr, $($kind:ty),+) => {$(
+        // SAFETY: the object lives at least as long as `self` or what it borrows (Address).
+        unsafe impl AsRaw for $kind {
+            type Raw = $raw;
+
+            fn as_raw(&self) -> $raw {
+                let $this = self;
+                $raw($address.expose_provenance())
+            }
+        }
+    )+};
+}
+
+as_raw!(MPI_Group, |group| std::ptr::from_ref(group.as_core()), SystemGroup, UserGroup);
+as_raw!(MPI_Comm, |process| process.as_handle().comm.as_ptr(), Process<'_>, AnyProcess<'_>);
+
+/// Makes each of these structs, whose one field is a [`CommunicatorHandle`], a kind of communicator.
+macro_rules! communicators {
+    ($($kind:ident if $is_kind:expr),+) => {$(
+        as_raw!(MPI_Comm, |comm| comm.0.comm.as_ptr(), $kind);
+
+        impl AsHandle for $kind {
+            #[inline]
+            fn as_handle(&self) -> &CommunicatorHandle {
+                &self.0
+            }
+        }
+
+        impl super::Communicator for $kind {}
+
+        impl super::AsCommunicator for $kind {
+            type Out = Self;
+
+            #[inline]
+            fn as_communicator(&self) -> &Self {
+                self
+            }
+        }
+
+        impl $kind {
+            /// Frees the communicator as dropping does, but returns an error where that panics. It is local.
+            ///
+            /// # Errors
+            /// If it is predefined; or the first that an attribute's delete callback returns, in which case it
+            /// is freed all the same.
+            #[doc(alias = "MPI_Comm_free")]
+            pub fn free(self) -> Result<()> {
+                self.0.free()
+            }
+
+            /// The communicator with the handle `raw`, if it is of this kind. Dropping the result deletes the
+            /// communicator's attributes.
+            ///
+            /// # Safety
+            /// `raw` is the handle of a communicator that is alive.
+            pub unsafe fn try_from_raw(raw: MPI_Comm) -> Option<Self> {
+                // SAFETY: the caller's promise (Address).
+                let comm = unsafe { Comm::from_ptr(std::ptr::with_exposed_provenance(raw.0)) };
+                let is_kind: fn(&Comm) -> bool = $is_kind;
+                is_kind(&comm).then(|| Self(CommunicatorHandle::owned(comm)))
+            }
+        }
+
+        impl FromRaw for $kind {
+            #[track_caller]
+            unsafe fn from_raw(handle: MPI_Comm) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { Self::try_from_raw(handle) }.expect(concat!("not the handle of a ", stringify!($kind)))
+            }
+        }
+    )+};
+}
+
+communicators!(
+    SimpleCommunicator if |_| true,
+    InterCommunicator if Comm::is_inter,
+    CartesianCommunicator if |comm| comm.cartesian().is_ok(),
+    GraphCommunicator if |comm| comm.graph().is_ok(),
+    DistributedGraphCommunicator if |comm| comm.distributed_graph().is_ok()
+);

@@ -3,7 +3,7 @@
 use super::{AsCommunicator, AsHandle, Communicator, CommunicatorHandle, Rank};
 
 /// A process of a communicator.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Process<'a> {
     comm: AnyProcess<'a>,
     rank: Rank,
@@ -47,7 +47,7 @@ impl<'a> AsCommunicator for Process<'a> {
 }
 
 /// The source that stands for every process of a communicator.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[doc(alias = "MPI_ANY_SOURCE")]
 pub struct AnyProcess<'a>(&'a CommunicatorHandle);
 

@@ -1,0 +1,108 @@
+//! The ways to make a communicator that rsmpi lacks.
+
+pub use rmpi_core::comm::SplitType;
+use rmpi_core::comm::topology::{DistributedGraph, Graph};
+use rmpi_core::ids;
+
+use super::{
+    Communicator, CommunicatorHandle, DistributedGraphCommunicator, Edge, GraphCommunicator,
+    InterCommunicator, Key, Neighbor, Process, Rank, SimpleCommunicator,
+};
+use crate::Tag;
+use crate::error::Result;
+use crate::info::Info;
+
+/// More constructors, for every communicator. All are collective, and every rank keeps its place in a topology.
+///
+/// If arguments or hints are invalid on one rank, or differ where they must agree, the call fails on all.
+pub trait CommunicatorConstructors: Communicator {
+    /// [`duplicate`](Communicator::duplicate), with an error where that panics.
+    ///
+    /// # Errors
+    /// An attribute's copy callback's. Other ranks still get their duplicate.
+    fn try_duplicate(&self) -> Result<SimpleCommunicator> {
+        self.as_core().duplicate().wait().map(SimpleCommunicator::owning)
+    }
+
+    /// Like [`try_duplicate`](Self::try_duplicate), but the duplicate has the hints in `info` and no others.
+    #[doc(alias = "MPI_Comm_dup_with_info")]
+    fn duplicate_with_info(&self, info: &Info) -> Result<SimpleCommunicator> {
+        self.as_core().duplicate_with_info(info).wait().map(SimpleCommunicator::owning)
+    }
+
+    /// A communicator of the ranks that share a resource, ordered by key and with the hints in `info`.
+    ///
+    /// A rank that passes `None` gets `None`.
+    #[doc(alias = "MPI_Comm_split_type")]
+    fn split_by_type(
+        &self,
+        kind: Option<SplitType>,
+        key: Key,
+        info: &Info,
+    ) -> Result<Option<SimpleCommunicator>> {
+        Ok(self.as_core().split_by_type(kind, key, info).wait()?.map(SimpleCommunicator::owning))
+    }
+
+    /// Joins this communicator's group and a disjoint one, whose ranks make the same call on theirs.
+    ///
+    /// `leader` is a rank of this communicator. That rank alone reads `remote_leader`: the other group's leader
+    /// in a communicator that holds them both. `tag` tells apart calls between the same leaders.
+    #[doc(alias = "MPI_Intercomm_create")]
+    fn create_intercommunicator(
+        &self,
+        leader: Rank,
+        remote_leader: Option<Process<'_>>,
+        tag: Tag,
+    ) -> Result<InterCommunicator> {
+        let remote = remote_leader.as_ref().map(|process| (process.as_core(), ids::Rank(process.rank())));
+        let comm = self.as_core().create_inter(ids::Rank(leader), remote, ids::Tag(tag)).wait()?;
+        Ok(InterCommunicator(CommunicatorHandle::owned(comm)))
+    }
+
+    /// A communicator in which rank `r` has the `r`th list as its neighbours, or `None` for ranks without a list.
+    ///
+    /// All ranks pass the whole graph.
+    #[doc(alias("MPI_Graph_create", "MPI_Graph_map"))]
+    fn create_graph_communicator(
+        &self,
+        neighbors: &[impl AsRef<[Rank]>],
+    ) -> Result<Option<GraphCommunicator>> {
+        let graph = Graph::new(neighbors.iter().map(|list| list.as_ref().iter().copied().map(ids::Rank)));
+        let comm = self.as_core().create_graph(graph).wait()?;
+        Ok(comm.map(|comm| GraphCommunicator(CommunicatorHandle::owned(comm))))
+    }
+
+    /// A communicator with a directed graph, of which each rank passes its own edges.
+    ///
+    /// A neighbour is a rank, or a rank and a weight. Both ends of an edge must list it, with the same weight.
+    #[doc(alias = "MPI_Dist_graph_create_adjacent")]
+    fn create_adjacent_graph_communicator(
+        &self,
+        sources: impl IntoIterator<Item: Into<Neighbor>>,
+        destinations: impl IntoIterator<Item: Into<Neighbor>>,
+        info: &Info,
+    ) -> Result<DistributedGraphCommunicator> {
+        let sources = sources.into_iter().map(Into::into).collect();
+        let destinations = destinations.into_iter().map(Into::into).collect();
+        let comm =
+            self.as_core().create_adjacent_graph(DistributedGraph { sources, destinations }, info).wait()?;
+        Ok(DistributedGraphCommunicator(CommunicatorHandle::owned(comm)))
+    }
+
+    /// A communicator with the directed graph of all the edges that any rank passes.
+    ///
+    /// An edge is `(source, destination)` or `(source, destination, weight)`. A rank's neighbours are in the
+    /// order of the ranks that passed the edges, and then in the order passed.
+    #[doc(alias = "MPI_Dist_graph_create")]
+    fn create_distributed_graph_communicator(
+        &self,
+        edges: impl IntoIterator<Item: Into<Edge>>,
+        info: &Info,
+    ) -> Result<DistributedGraphCommunicator> {
+        let edges = edges.into_iter().map(Into::into).collect();
+        let comm = self.as_core().create_distributed_graph(edges, info).wait()?;
+        Ok(DistributedGraphCommunicator(CommunicatorHandle::owned(comm)))
+    }
+}
+
+impl<C: Communicator + ?Sized> CommunicatorConstructors for C {}

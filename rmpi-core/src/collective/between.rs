@@ -3,11 +3,13 @@
 //! Parts go directly from rank to rank. Everything else goes through each group's rank 0, its *leader*, and is
 //! spread or combined by a collective within the group.
 
-use super::call::{Collective, ROOT, Seat};
+use super::board::Medium;
+use super::call::{Collective, ROOT};
+use super::dispatch::within_group;
 use super::link::Link;
+use super::messages;
 use super::parts::{Parts, PartsMut};
 use super::reduction::Reduction;
-use super::{messages, within};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error::Result;
 use crate::ids::Rank;
@@ -18,6 +20,7 @@ const LEADER: Rank = Rank(0);
 pub(super) struct Bridge<'a> {
     pub(super) remote: Link<'a>,
     pub(super) local: Link<'a>,
+    pub(super) medium: &'a mut Medium,
 }
 
 impl Bridge<'_> {
@@ -74,7 +77,7 @@ impl Bridge<'_> {
     }
 
     async fn locally(&mut self, mut call: Collective<'_>) -> Result<()> {
-        within::perform(self.local, &mut call).await
+        within_group(self.local, self.medium, &mut call).await
     }
 
     async fn spread(&mut self, buffer: BufferMut<'_>) -> Result<()> {
@@ -113,11 +116,9 @@ impl Bridge<'_> {
         let ours = self.combine(reduction).await?;
         let mut theirs = vec![0; ours.len()];
         self.swap(Buffer::bytes(&ours), BufferMut::bytes(&mut theirs)).await?;
-        let seat = Seat { rank: self.local.rank(), size: self.local.size(), remote: None };
-        let (count, unit) = (reduction.operand().count(), reduction.operand().layout().size());
-        let shares = seat.shares(counts, count).filter(|_| seat.rank == LEADER.index());
-        let parts =
-            shares.map(|share| Buffer::bytes(&theirs[share.start * unit..share.end * unit])).collect();
+        let shares =
+            reduction.shares(counts, self.local.size()).filter(|_| self.local.rank() == LEADER.index());
+        let parts = shares.map(|share| Buffer::bytes(&theirs[share])).collect();
         let receive = Some(reduction.receive.reborrow());
         self.locally(Collective::Scatter { root: LEADER, send: Parts::Each(parts), receive }).await
     }

@@ -1,8 +1,8 @@
 //! The description of one collective call, and the checks that need no other rank.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use super::counted::Counted;
 use super::heading::{Heading, Kind};
 use super::parts::{Parts, PartsMut};
 use super::reduction::Reduction;
@@ -124,6 +124,8 @@ pub enum Collective<'a> {
         /// A part from each source.
         receive: PartsMut<'a>,
     },
+    /// One of those that only move data, where the receivers do not know how much comes.
+    Counted(Counted<'a>),
 }
 
 /// Where this rank stands in a collective.
@@ -179,15 +181,6 @@ impl Seat {
     fn check_result(self, heading: Heading, reduction: &Reduction<'_>, count: usize) -> Result<()> {
         let Some(send) = reduction.send else { return self.check_own(heading, || None, true) };
         check_fit(heading, send.slice(0, count), reduction.receive.as_buffer())
-    }
-
-    /// The elements of a reduce-scatter's result that `rank` gets, for each rank of this group.
-    pub(super) fn shares(self, counts: Option<&[usize]>, total: usize) -> impl Iterator<Item = Range<usize>> {
-        (0..self.size).scan(0, move |end, rank| {
-            let start = *end;
-            *end += counts.map_or(total / self.size, |counts| counts[rank]);
-            Some(start..*end)
-        })
     }
 
     fn check_counts(self, counts: Option<&[usize]>, total: usize) -> Result<usize> {
@@ -289,6 +282,7 @@ impl Collective<'_> {
                 let count = seat.check_counts(counts.as_deref(), reduction.operand().count())?;
                 seat.check_result(heading, reduction, count).map(|()| heading)
             }
+            Self::Counted(counted) => counted.check(seat),
             Self::Scan(reduction) => check_scan(seat, Kind::Scan, reduction),
             Self::ExclusiveScan(reduction) => check_scan(seat, Kind::ExclusiveScan, reduction),
             Self::NeighborAllGather { neighbors, receive, .. } => neighbors.check(seat, receive),

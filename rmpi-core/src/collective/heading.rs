@@ -22,7 +22,7 @@ kinds! {
     Barrier "a barrier", Broadcast "a broadcast", Gather "a gather", Scatter "a scatter",
     AllGather "an all-gather", AllToAll "an all-to-all", Reduce "a reduce", AllReduce "an all-reduce",
     ReduceScatter "a reduce-scatter", Scan "a scan", ExclusiveScan "an exclusive scan",
-    Neighbor "a neighbourhood collective", Hint "a change of hints", Failed "no collective any more"
+    Neighbor "a neighbourhood collective", SetUp "the set-up of shared memory", Failed "no collective any more"
 }
 
 /// Some bits of a heading.

@@ -2,10 +2,14 @@
 //!
 //! A [`Collective`] describes one call and a [`Team`] carries it out. Each algorithm is one `async` function, so
 //! the blocking, nonblocking and persistent forms differ only in who polls it. A team runs its calls one at a
-//! time and in order (`turn`), within one group (`within`) or between two (`between`).
+//! time and in order (`turn`). Within one group they go over `messages` or through a `board` in shared memory, and
+//! those `between` two groups are built on both.
 
 mod between;
+mod board;
 mod call;
+mod counted;
+mod dispatch;
 mod heading;
 mod link;
 mod messages;
@@ -14,9 +18,10 @@ mod queue;
 mod reduction;
 mod team;
 mod turn;
-mod within;
 
+pub use board::limit_shared_memory;
 pub use call::{Collective, Neighborhood, ROOT};
+pub use counted::{Counted, Growable, Pattern};
 pub use parts::{Divided, Parts, PartsMut};
 pub use reduction::Reduction;
 pub use team::Team;

@@ -37,6 +37,14 @@ impl<B> Divided<B> {
         matches!(self, Self::Even(_))
     }
 
+    /// The buffer, where the parts are one or none.
+    pub(super) fn into_only(self) -> Option<B> {
+        match self {
+            Self::Even(whole) => Some(whole),
+            Self::Each(mut each) => each.pop(),
+        }
+    }
+
     /// Checks that there are `parts` parts. `role` says whether they are sent or received.
     #[inline]
     fn check_with(&self, role: &'static str, parts: usize, count: impl FnOnce(&B) -> usize) -> Result<()> {

@@ -43,6 +43,20 @@ impl<'a> Reduction<'a> {
         Reduction { send: Some(self.operand()), receive, reducer: self.reducer.clone(), op: self.op }
     }
 
+    /// The bytes of a reduce-scatter's result that each of `size` ranks gets.
+    pub(super) fn shares(&self, counts: Option<&[usize]>, size: usize) -> impl Iterator<Item = Range<usize>> {
+        let (even, unit) = (self.operand().count() / size, self.operand().layout().size());
+        (0..size).scan(0, move |end, rank| {
+            let start = *end;
+            *end += unit * counts.map_or(even, |counts| counts[rank]);
+            Some(start..*end)
+        })
+    }
+
+    pub(super) fn scattered(&self, counts: Option<&[usize]>, rank: usize, size: usize) -> Recipients {
+        Recipients::Scattered(self.shares(counts, size).nth(rank).expect("every rank has a share"))
+    }
+
     /// Stores what is `wanted` of `piece`, which is the result from `offset` on.
     #[inline]
     pub(super) fn deliver(&mut self, wanted: &Range<usize>, offset: usize, piece: &[u8]) {

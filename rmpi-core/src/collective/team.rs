@@ -1,14 +1,18 @@
 //! The collective side of a communicator or window.
 #![expect(unsafe_code)]
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::call::{Collective, Seat};
 use super::heading::Heading;
 use super::queue::Queue;
+use super::reduction::Reduction;
 use super::turn::{Baton, Turn};
+use crate::datatype::{Buffer, BufferMut};
 use crate::error::{Error, Result};
-use crate::message::{Context, Request, Status};
+use crate::message::{Context, ContextId, Request, Status};
+use crate::op::Op;
 use crate::sync::biased::BiasedLock;
 
 /// The ranks that run collectives together. Clones are the same team.
@@ -23,7 +27,8 @@ pub(super) struct Shared {
     pub(super) local: Context,
     /// For messages to the other group of an intercommunicator.
     pub(super) remote: Option<Context>,
-    pub(super) queue: BiasedLock<Queue<Box<Baton>>>,
+    pub(super) queue: BiasedLock<Queue<Baton>>,
+    pub(super) has_board: AtomicBool,
     /// Why this rank is out of step with the others.
     pub(super) failure: OnceLock<Error>,
 }
@@ -46,12 +51,17 @@ impl Shared {
 impl Team {
     /// The team of a context's ranks, which uses lanes 1 and 2 of its id. It involves no other rank.
     pub(crate) fn new(context: &Context) -> Self {
+        Self::with_baton(context, Baton::default())
+    }
+
+    fn with_baton(context: &Context, baton: Baton) -> Self {
         let (id, group) = (context.id(), context.group());
         let is_inter = context.targets().rank_of(context.engine().member().peer()).is_none();
         Self(Arc::new(Shared {
             local: Context::new(id.lane(1), group.clone(), group.clone()),
             remote: is_inter.then(|| context.with_id(id.lane(2))),
-            queue: BiasedLock::new(Queue::new(Box::default())),
+            queue: BiasedLock::new(Queue::new(baton)),
+            has_board: AtomicBool::new(false),
             failure: OnceLock::new(),
         }))
     }
@@ -104,6 +114,49 @@ impl Team {
         let operation = self.enqueue(call.check(self.seat())?, call);
         // SAFETY: the operation borrows only what the call does, for which the caller answers.
         Ok(unsafe { self.0.local.engine().spawn_scoped(operation) })
+    }
+
+    /// Asks that collectives go through shared memory, or over messages, or with `None` leaves that to the team.
+    /// Returns whether they now go through shared memory. It is collective, and a no from any rank prevails.
+    ///
+    /// A yes is not honoured if some rank cannot get the memory, or if a group has more than 64 ranks. Each group of
+    /// an intercommunicator decides for itself.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn set_shared_memory(&self, wish: Option<bool>) -> Result<bool> {
+        self.0.local.engine().block_on(Turn::new(self).set_shared_memory(wish))
+    }
+
+    /// Whether the last collective that has ended left the team with shared memory.
+    pub fn uses_shared_memory(&self) -> bool {
+        self.0.has_board.load(Ordering::Relaxed)
+    }
+
+    /// A team of the same ranks with an order of its own, as a persistent collective needs. It is collective.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn fork(&self) -> Result<Self> {
+        let (context, mut turn) = (self.0.remote.as_ref().unwrap_or(&self.0.local), self.turn());
+        let mut ours = [context.engine().new_context_id().0];
+        let mut theirs = ours;
+        let max = Op::Max.into();
+        context.engine().block_on(async {
+            // Between two groups each learns the other's maximum, and then its own in a second call.
+            for _ in 0..1 + usize::from(self.is_between_groups()) {
+                let reduction = Reduction::new(Some(Buffer::of(&ours)), BufferMut::of(&mut theirs), &max)?;
+                turn.perform(Collective::AllReduce(reduction)).await?;
+                ours = ours.max(theirs);
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(Self::with_baton(&context.with_id(ContextId(ours[0])), turn.fresh_baton()))
+    }
+
+    /// Checks a call's arguments as [`run`](Self::run) does, without carrying it out.
+    pub fn check(&self, call: &Collective<'_>) -> Result<()> {
+        call.check(self.seat()).map(drop)
     }
 
     /// A call within an `async` operation. It takes its place in the order now.

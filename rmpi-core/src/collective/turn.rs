@@ -5,15 +5,16 @@
 
 use std::borrow::Borrow;
 use std::future::poll_fn;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
-use super::between::Bridge;
+use super::board::Medium;
 use super::call::{Collective, Seat};
+use super::dispatch::Dispatcher;
 use super::heading::{Heading, Kind};
 use super::link::Link;
 use super::queue::Ticket;
 use super::team::Team;
-use super::within;
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::{Error, Result};
@@ -21,13 +22,14 @@ use crate::error::{Error, Result};
 /// What only the call whose turn it is may touch.
 #[derive(Default)]
 pub(super) struct Baton {
+    medium: Medium,
     others_told: bool,
 }
 
 /// The right to run collectives on a team once all earlier turns are over. It ends when it is dropped.
 pub(crate) struct Turn<T: Borrow<Team> = Team> {
     team: T,
-    baton: Option<Box<Baton>>,
+    baton: Option<Baton>,
     /// Present while the turn waits for the baton.
     ticket: Option<Ticket>,
     /// Whether a call has ended and no other has begun.
@@ -66,14 +68,28 @@ impl<T: Borrow<Team>> Turn<T> {
     ) -> Result<()> {
         self.begin().await?;
         let team = self.team.borrow().shared();
-        let local = Link { context: &team.local, heading };
-        let outcome = match team.remote.as_ref().filter(|_| seat.remote.is_some()) {
-            None => within::perform(local, call).await,
-            Some(context) => {
-                Box::pin(Bridge { remote: Link { context, heading }, local }.perform(call)).await
-            }
+        let medium = &mut self.baton.as_mut().expect("the turn has begun").medium;
+        let remote = team.remote.as_ref().filter(|_| seat.remote.is_some());
+        let mut dispatcher = Dispatcher { seat, local: &team.local, remote, medium };
+        let outcome = match call {
+            Collective::Counted(counted) => Box::pin(counted.perform(dispatcher, heading)).await,
+            call => dispatcher.perform(heading, call).await,
         };
         self.end(outcome)
+    }
+
+    /// Like [`Team::set_shared_memory`].
+    pub(crate) async fn set_shared_memory(&mut self, wish: Option<bool>) -> Result<bool> {
+        self.begin().await?;
+        let link = Link { context: &self.team.borrow().shared().local, heading: Heading::new(Kind::SetUp) };
+        let medium = &mut self.baton.as_mut().expect("the turn has begun").medium;
+        let outcome = Box::pin(medium.choose(link, wish)).await.map(|()| medium.is_shared());
+        self.end(outcome)
+    }
+
+    /// The baton of a new team that keeps to messages if this one must. The turn must have begun.
+    pub(super) fn fresh_baton(&self) -> Baton {
+        Baton { medium: self.baton.as_ref().expect("the turn has begun").medium.fresh(), others_told: false }
     }
 
     #[inline]
@@ -114,6 +130,7 @@ impl<T: Borrow<Team>> Drop for Turn<T> {
         if team.shared().failure.get().is_some() {
             baton.give_up(team);
         }
+        team.shared().has_board.store(baton.medium.is_shared(), Ordering::Relaxed);
         let next = team.shared().queue.lock().give_back(baton);
         if let Some(next) = next {
             next.wake();
@@ -128,6 +145,7 @@ impl Baton {
         if std::mem::replace(&mut self.others_told, true) {
             return;
         }
+        self.medium.abandon();
         for context in team.shared().remote.iter().chain([&team.shared().local]) {
             let link = Link { context, heading: Heading::new(Kind::Failed) };
             // An abandoned send still goes, and nobody is left to hear if it cannot.

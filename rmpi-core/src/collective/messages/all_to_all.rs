@@ -13,7 +13,7 @@ use crate::ids::Rank;
 /// The longest part that is worth sending by way of other ranks.
 const SHORT_PART: usize = 256;
 
-pub(in crate::collective) async fn all_to_all(
+pub(super) async fn all_to_all(
     link: Link<'_>,
     send: Option<&Parts<'_>>,
     receive: &mut PartsMut<'_>,
@@ -85,7 +85,7 @@ async fn by_doubling(link: Link<'_>, send: Option<&Parts<'_>>, receive: &mut Par
 }
 
 /// Sends each destination the part that `send` gives for its index.
-pub(in crate::collective) async fn with_neighbors<'a>(
+pub(super) async fn with_neighbors<'a>(
     link: Link<'_>,
     Neighborhood { sources, destinations, cartesian }: &Neighborhood,
     send: impl Fn(usize) -> Buffer<'a>,

@@ -16,7 +16,7 @@ pub(super) fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> 
 }
 
 /// Dissemination: after each step a rank has heard of twice as many.
-pub(in crate::collective) async fn barrier(link: Link<'_>) -> Result<()> {
+pub(super) async fn barrier(link: Link<'_>) -> Result<()> {
     for distance in doublings(link.size()) {
         link.swap(link.above(distance), Buffer::empty(), link.below(distance), BufferMut::empty()).await?;
     }
@@ -50,11 +50,7 @@ impl<'a> Binomial<'a> {
     }
 }
 
-pub(in crate::collective) async fn broadcast(
-    link: Link<'_>,
-    root: usize,
-    mut buffer: BufferMut<'_>,
-) -> Result<()> {
+pub(super) async fn broadcast(link: Link<'_>, root: usize, mut buffer: BufferMut<'_>) -> Result<()> {
     if buffer.len() > PIECE && link.size() > 2 {
         return pipeline(link.with(|heading| heading.long(true)), root, buffer).await;
     }

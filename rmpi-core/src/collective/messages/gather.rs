@@ -47,7 +47,7 @@ pub(in crate::collective) async fn distribute(
     link.exchange((0..size).filter_map(part).collect::<Vec<_>>().into_iter(), empty()).await
 }
 
-pub(in crate::collective) async fn gather(
+pub(super) async fn gather(
     link: Link<'_>,
     root: usize,
     send: Option<Buffer<'_>>,
@@ -81,7 +81,7 @@ pub(in crate::collective) async fn gather(
     Ok(())
 }
 
-pub(in crate::collective) async fn scatter(
+pub(super) async fn scatter(
     link: Link<'_>,
     root: usize,
     send: &Parts<'_>,
@@ -117,7 +117,7 @@ pub(in crate::collective) async fn scatter(
     Ok(())
 }
 
-pub(in crate::collective) async fn all_gather(
+pub(super) async fn all_gather(
     link: Link<'_>,
     send: Option<Buffer<'_>>,
     receive: &mut PartsMut<'_>,

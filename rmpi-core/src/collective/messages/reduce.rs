@@ -177,11 +177,7 @@ impl Tree {
 
 /// After each step a rank has combined twice as many of the operands below it. An exclusive scan first moves
 /// every operand up by one rank.
-pub(in crate::collective) async fn scan(
-    link: Link<'_>,
-    reduction: &mut Reduction<'_>,
-    exclusive: bool,
-) -> Result<()> {
+pub(super) async fn scan(link: Link<'_>, reduction: &mut Reduction<'_>, exclusive: bool) -> Result<()> {
     let (len, step) = (reduction.operand().len(), SEGMENT.next_multiple_of(reduction.reducer.granule()));
     let (rank, size, first) = (link.rank(), link.size(), usize::from(exclusive));
     let mut stage = Stage::from_elem(0, 2 * len.min(step));

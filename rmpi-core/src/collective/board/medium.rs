@@ -1,0 +1,179 @@
+//! Whether a team has a board, and how its ranks come to one together.
+//!
+//! A team starts with messages, gets a small board once it has been used a few times, and a larger one when a call
+//! has more data. Every rank decides from the same history of calls, and they agree on success over messages.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::memory::{Board, Label, area_len};
+use super::rounds::Rounds;
+use crate::collective::heading::{Heading, Kind};
+use crate::collective::link::Link;
+use crate::collective::messages;
+use crate::collective::reduction::{Recipients, Reduction};
+use crate::datatype::BufferMut;
+use crate::error::Result;
+use crate::heap::{Extent, Lease};
+use crate::op::Op;
+
+/// With more ranks than this, reading everybody's post takes longer than a tree of messages.
+const MAX_RANKS: usize = 64;
+/// The calls that go over messages first.
+const CALLS_BEFORE_BOARD: u32 = 16;
+/// The calls that go over messages after an attempt has failed.
+const CALLS_BEFORE_RETRY: u32 = 1024;
+pub(super) const SMALLEST_CHUNK: usize = 1 << 10;
+const MIDDLE_CHUNK: usize = 16 << 10;
+const LARGEST_CHUNK: usize = 256 << 10;
+const DEFAULT_LIMIT: usize = 256 << 20;
+
+static LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_LIMIT);
+static HELD: AtomicUsize = AtomicUsize::new(0);
+
+/// Caps the shared memory that this rank contributes to the collectives of all its communicators and windows.
+/// `None` restores the default of 256 MiB. It is local, and takes nothing away that is in use.
+///
+/// A communicator one of whose ranks would exceed its cap uses messages instead.
+pub fn limit_shared_memory(bytes: Option<usize>) {
+    LIMIT.store(bytes.unwrap_or(DEFAULT_LIMIT), Ordering::Relaxed);
+}
+
+/// Some bytes of the cap.
+struct Allowance(usize);
+
+impl Allowance {
+    fn take(bytes: usize) -> Option<Self> {
+        let allowance = Self(bytes);
+        (HELD.fetch_add(bytes, Ordering::Relaxed) + bytes <= LIMIT.load(Ordering::Relaxed))
+            .then_some(allowance)
+    }
+}
+
+impl Drop for Allowance {
+    fn drop(&mut self) {
+        HELD.fetch_sub(self.0, Ordering::Relaxed);
+    }
+}
+
+/// What carries a team's calls within its group.
+pub(in crate::collective) struct Medium {
+    held: Option<Box<(Board, Allowance)>>,
+    /// The calls until the next attempt to get a board, unless there is to be none.
+    countdown: Option<u32>,
+}
+
+impl Default for Medium {
+    fn default() -> Self {
+        Self { held: None, countdown: Some(CALLS_BEFORE_BOARD) }
+    }
+}
+
+/// Ranks that have a core each work best in pieces that stay in its cache. For the others each round costs a turn
+/// of the scheduler.
+#[inline]
+fn largest_chunk(link: Link<'_>) -> usize {
+    if link.context.engine().is_crowded() {
+        return LARGEST_CHUNK;
+    }
+    (link.size().next_power_of_two() * (16 << 10)).min(LARGEST_CHUNK)
+}
+
+impl Medium {
+    #[inline]
+    pub(in crate::collective) fn is_shared(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// The medium of a new team that keeps to messages if this one must.
+    pub(in crate::collective) fn fresh(&self) -> Self {
+        Self { held: None, countdown: self.countdown.and(Some(CALLS_BEFORE_BOARD)) }
+    }
+
+    #[inline]
+    pub(super) fn board(&mut self) -> Option<&mut Board> {
+        self.held.as_mut().map(|held| &mut held.0)
+    }
+
+    /// Counts a call that would like to post `need` bytes. Returns whether it must [`adapt`](Self::adapt) first.
+    #[inline]
+    pub(super) fn note_call(&mut self, link: Link<'_>, need: usize) -> bool {
+        match (&self.held, &mut self.countdown) {
+            (Some(held), _) => held.0.chunk() < need && held.0.chunk() < largest_chunk(link),
+            (None, Some(0)) => (2..=MAX_RANKS).contains(&link.size()),
+            (None, countdown) => {
+                *countdown = countdown.map(|calls| calls - 1);
+                false
+            }
+        }
+    }
+
+    /// Gets a board that suits a call with `len` bytes of data, which would like to post `need`.
+    pub(super) async fn adapt(&mut self, link: Link<'_>, len: usize, need: usize) -> Result<()> {
+        if !self.is_shared() {
+            self.establish(link, SMALLEST_CHUNK).await?;
+        }
+        if self.is_shared() && self.note_call(link, need) {
+            self.announce(link, len).await?;
+            let chunk = if need <= MIDDLE_CHUNK { MIDDLE_CHUNK } else { largest_chunk(link) };
+            self.establish(link, chunk).await?;
+        }
+        Ok(())
+    }
+
+    /// Says on the board that this rank goes on over messages, lest one with less data wait for it there.
+    pub(super) async fn announce(&mut self, link: Link<'_>, len: usize) -> Result<()> {
+        let Some(board) = self.board() else { return Ok(()) };
+        Rounds::new(link, board).meet(Label { heading: link.heading.long(true), len }).await
+    }
+
+    /// Replaces the board, if there is one, with one that has chunks of this length, or else with none.
+    async fn establish(&mut self, link: Link<'_>, chunk: usize) -> Result<()> {
+        let (member, area) = (link.context.engine().member(), area_len(chunk));
+        let made = (link.rank() == 0).then(|| Lease::create(member, link.size() * area).ok()).flatten();
+        // Only rank 0 contributes any bits, and none if it has failed.
+        let extent = merge(link, made.as_ref().map_or_else(Extent::default, Lease::extent)).await?;
+        self.held = None;
+        let exists = extent.as_bytes() != Extent::default().as_bytes();
+        let lease = made.or_else(|| exists.then(|| Lease::join(member, extent).ok())?);
+        let allowance = lease.as_ref().and_then(|lease| {
+            Allowance::take(area).filter(|_| lease.commit(link.rank() * area, area).is_ok())
+        });
+        let failed = merge(link, u8::from(allowance.is_none())).await? != 0;
+        let held = lease.zip(allowance).filter(|_| !failed);
+        self.held =
+            held.map(|(lease, allowance)| Box::new((Board::new(lease, link.context, chunk), allowance)));
+        self.countdown = Some(CALLS_BEFORE_RETRY);
+        Ok(())
+    }
+
+    /// Follows the ranks' wishes for or against a board, of which a no prevails.
+    pub(in crate::collective) async fn choose(&mut self, link: Link<'_>, wish: Option<bool>) -> Result<()> {
+        let [no, yes] = merge(link, [false, true].map(|answer| u8::from(wish == Some(answer)))).await?;
+        if no != 0 {
+            *self = Self { held: None, countdown: None };
+            return Ok(());
+        }
+        self.countdown.get_or_insert(CALLS_BEFORE_BOARD);
+        // The largest at once, so that no later call can lose what has been reported as in use.
+        let has_largest = self.board().is_some_and(|board| board.chunk() == largest_chunk(link));
+        if yes != 0 && !has_largest && link.size() <= MAX_RANKS {
+            self.establish(link, largest_chunk(link)).await?;
+        }
+        Ok(())
+    }
+
+    /// Leaves the board, so that ranks that wait for this one there give up.
+    pub(in crate::collective) fn abandon(&mut self) {
+        self.held = None;
+    }
+}
+
+/// The bitwise or of all ranks' values.
+async fn merge<T: FromBytes + IntoBytes + Immutable>(link: Link<'_>, mut value: T) -> Result<T> {
+    let bytes = BufferMut::of(value.as_mut_bytes());
+    let mut reduction = Reduction::new(None, bytes, &Op::BitwiseOr.into())?;
+    messages::reduce(link.with(|_| Heading::new(Kind::SetUp)), &mut reduction, &Recipients::All).await?;
+    Ok(value)
+}

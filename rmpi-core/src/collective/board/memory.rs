@@ -1,0 +1,224 @@
+//! The board's memory: an area for each rank, in which it posts once in every round.
+//!
+//! A post is a slot of one cache line, with the data in it or in one of the area's chunks. Slots and chunks are
+//! used in rotation.
+//!
+//! Invariants:
+//! - **Own area**: a rank writes only its own area.
+//! - **Published**: a rank reads another's post only in the same round, and after it has seen that round's stamp.
+//! - **Retired**: a rank reads nothing of a round once it has posted the next. So a slot or chunk of round `n`
+//!   may be written again when all ranks have posted round `n + 1`.
+#![expect(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::ptr::NonNull;
+use std::slice;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use zerocopy::FromBytes;
+
+use crate::collective::heading::Heading;
+use crate::heap::Lease;
+use crate::message::Context;
+use crate::os::memory::{Shared, page_size};
+use crate::sync::doorbell::Doorbell;
+
+/// The most data that lies in the slot itself.
+const INLINE: usize = 32;
+const SLOTS: u64 = 32;
+const CHUNKS: u64 = 4;
+
+/// What a rank says about the call that a post belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::collective) struct Label {
+    pub(in crate::collective) heading: Heading,
+    /// The length of the data in the whole call, or of each of its parts.
+    pub(in crate::collective) len: usize,
+}
+
+#[derive(FromBytes)]
+#[repr(C, align(64))]
+struct Slot {
+    inline: UnsafeCell<[u8; INLINE]>,
+    /// The last round that was posted here.
+    stamp: AtomicU64,
+    len: AtomicU64,
+    heading: AtomicU32,
+}
+
+/// The start of an area. The chunks follow.
+#[derive(FromBytes)]
+#[repr(C, align(128))]
+struct Head {
+    slots: [Slot; SLOTS as usize],
+    /// Not zero once the rank will post no more.
+    left: AtomicU32,
+}
+
+// SAFETY: atomics and cells.
+unsafe impl Shared for Head {}
+
+/// The bytes of an area whose chunks have this length.
+pub(super) fn area_len(chunk: usize) -> usize {
+    (size_of::<Head>() + CHUNKS as usize * chunk).next_multiple_of(page_size())
+}
+
+/// One rank's hold on a board.
+pub(in crate::collective) struct Board {
+    /// The round that this rank has posted last.
+    round: u64,
+    /// A round that all ranks are known to have posted.
+    horizon: u64,
+    rank: usize,
+    chunk: usize,
+    areas: Box<[Area]>,
+    bells: Box<[Doorbell<'static>]>,
+    _lease: Lease,
+}
+
+struct Area {
+    /// Valid for [`area_len`] bytes while the lease lasts.
+    start: NonNull<u8>,
+    /// A round that its rank is known to have posted.
+    seen: u64,
+}
+
+// SAFETY: the memory belongs to the process, and `&Board` only reads what nobody writes (Published).
+unsafe impl Send for Area {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Area {}
+
+impl Area {
+    #[inline]
+    fn head(&self) -> &Head {
+        // SAFETY: an area starts on a page, with a head, for which any bytes will do.
+        unsafe { self.start.cast().as_ref() }
+    }
+
+    #[inline]
+    fn slot(&self, round: u64) -> &Slot {
+        &self.head().slots[(round % SLOTS) as usize]
+    }
+
+    /// Where `len` bytes of a round lie, if chunks have the length `chunk`.
+    #[inline]
+    fn data(&self, round: u64, len: usize, chunk: usize) -> *mut u8 {
+        if len <= INLINE {
+            return self.slot(round).inline.get().cast();
+        }
+        assert!(len <= chunk);
+        self.start.as_ptr().wrapping_add(size_of::<Head>() + (round % CHUNKS) as usize * chunk)
+    }
+}
+
+impl Board {
+    /// Every rank of `context` makes one from the same new piece, after each has committed its own area of it.
+    pub(super) fn new(lease: Lease, context: &Context, chunk: usize) -> Self {
+        let ((mapping, start), len) = (lease.mapping(), area_len(chunk));
+        let area = |rank| Area { start: mapping.bytes(start + rank * len, len), seen: 0 };
+        let member = context.engine().member();
+        let others = context.group().peers().filter(|&peer| peer != member.peer());
+        Self {
+            round: 0,
+            horizon: 0,
+            rank: context.rank().index(),
+            chunk,
+            areas: (0..context.size()).map(area).collect(),
+            bells: others.map(|peer| member.doorbell(peer)).collect(),
+            _lease: lease,
+        }
+    }
+
+    /// The most that a post holds.
+    #[inline]
+    pub(super) fn chunk(&self) -> usize {
+        self.chunk
+    }
+
+    #[inline]
+    pub(super) fn round(&self) -> u64 {
+        self.round
+    }
+
+    /// Whether `rank` has posted `round`, which is not ahead of this rank's.
+    #[inline]
+    pub(super) fn has_posted(&mut self, rank: usize, round: u64) -> bool {
+        let area = &mut self.areas[rank];
+        if area.seen < round {
+            // Acquire pairs with the release in `post`.
+            let stamp = area.slot(round).stamp.load(Ordering::Acquire);
+            if stamp < round {
+                return false;
+            }
+            area.seen = stamp;
+        }
+        true
+    }
+
+    /// If so, `rank` has posted all that it ever will.
+    pub(super) fn has_left(&self, rank: usize) -> bool {
+        // Acquire pairs with the release in `drop`.
+        self.areas[rank].head().left.load(Ordering::Acquire) != 0
+    }
+
+    /// The round that all must be seen to have posted before this rank posts `len` bytes, if that is not known yet.
+    #[inline]
+    pub(super) fn obstacle(&self, len: usize) -> Option<u64> {
+        // Asking for more than the slots need lets one look serve many rounds.
+        let (depth, asked) = if len <= INLINE { (SLOTS, SLOTS / 2) } else { (CHUNKS, CHUNKS) };
+        (self.horizon + depth < self.round + 2).then(|| self.round + 2 - asked)
+    }
+
+    /// Takes note of what [`has_posted`](Self::has_posted) has found.
+    #[inline]
+    pub(super) fn update_horizon(&mut self) {
+        self.horizon = self.areas.iter().map(|area| area.seen).min().unwrap_or(0);
+    }
+
+    /// Begins the next round. `fill` writes this rank's `len` bytes, and may read the round that ends.
+    #[inline]
+    pub(super) fn post(&mut self, label: Label, len: usize, fill: impl FnOnce(&mut [u8], &Self)) {
+        assert!(self.obstacle(len).is_none());
+        let (round, area) = (self.round + 1, &self.areas[self.rank]);
+        // SAFETY: the place is in bounds and ours (Own area), nobody reads it any more (Retired), and `fill` can
+        // reach only the round before, which lies elsewhere.
+        fill(unsafe { slice::from_raw_parts_mut(area.data(round, len, self.chunk), len) }, self);
+        let slot = area.slot(round);
+        slot.len.store(label.len as u64, Ordering::Relaxed);
+        slot.heading.store(label.heading.0, Ordering::Relaxed);
+        // Release pairs with the acquire in `has_posted`. It covers our reading of the round before, too.
+        slot.stamp.store(round, Ordering::Release);
+        (self.round, self.areas[self.rank].seen) = (round, round);
+        self.ring();
+    }
+
+    #[inline]
+    fn ring(&self) {
+        self.bells.iter().for_each(|bell| bell.ring());
+    }
+
+    /// The label of a rank that has posted this round.
+    #[inline]
+    pub(super) fn label(&self, rank: usize) -> Label {
+        let slot = self.areas[rank].slot(self.round);
+        let heading = Heading(slot.heading.load(Ordering::Relaxed));
+        Label { heading, len: slot.len.load(Ordering::Relaxed) as usize }
+    }
+
+    /// The `len` bytes of a rank that has posted this round.
+    #[inline]
+    pub(super) fn data(&self, rank: usize, len: usize) -> &[u8] {
+        let area = &self.areas[rank];
+        assert!(area.seen >= self.round);
+        // SAFETY: the place is in bounds, written (Published), and left alone until we post again (Retired).
+        unsafe { slice::from_raw_parts(area.data(self.round, len, self.chunk), len) }
+    }
+}
+
+impl Drop for Board {
+    fn drop(&mut self) {
+        // Release pairs with the acquire in `has_left`.
+        self.areas[self.rank].head().left.store(1, Ordering::Release);
+        self.ring();
+    }
+}

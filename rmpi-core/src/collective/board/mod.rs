@@ -1,0 +1,94 @@
+//! Collectives within one group, through shared memory.
+//!
+//! The ranks share a *board* and go through *rounds* on it. In each, every rank posts once and reads the posts that
+//! it needs, so data that many ranks want is written once, and a short call is one step however many ranks there
+//! are. Calls whose parts differ in ways that not every rank knows stay on messages.
+
+mod copy;
+mod medium;
+mod memory;
+mod reduce;
+mod rounds;
+
+pub(super) use medium::Medium;
+pub use medium::limit_shared_memory;
+use rounds::Rounds;
+
+use super::call::Collective;
+use super::link::Link;
+use super::parts::{Parts, PartsMut};
+use super::reduction::Recipients;
+use crate::datatype::BufferMut;
+use crate::error::Result;
+
+/// The length of a call's data or longest part, and how much it would like to post, if a board can carry it.
+#[inline]
+fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
+    let (rank, size) = (link.rank(), link.size());
+    let (once, dealt) = (|len| Some((len, len)), |len: usize| Some((len, len.saturating_mul(size - 1))));
+    match call {
+        Collective::Barrier => once(0),
+        Collective::Broadcast { buffer, .. } => once(buffer.len()),
+        Collective::Gather { send, receive: receive @ PartsMut::Even(_), .. } => {
+            once(send.unwrap_or_else(|| receive.get(rank, size)).len())
+        }
+        Collective::Scatter { send: send @ Parts::Even(_), receive, .. } => {
+            dealt(receive.as_ref().map_or_else(|| send.get(rank, size).len(), BufferMut::len))
+        }
+        Collective::AllGather { receive: PartsMut::Each(parts), .. } => {
+            once(parts.iter().map(BufferMut::len).max()?)
+        }
+        Collective::AllGather { receive, .. } => once(receive.get(rank, size).len()),
+        Collective::AllToAll { send: None | Some(Parts::Even(_)), receive: receive @ PartsMut::Even(_) } => {
+            dealt(receive.get(rank, size).len())
+        }
+        Collective::Reduce { reduction, .. }
+        | Collective::AllReduce(reduction)
+        | Collective::ReduceScatter { reduction, .. }
+        | Collective::Scan(reduction)
+        | Collective::ExclusiveScan(reduction)
+            if reduction.reducer.granule() <= medium::SMALLEST_CHUNK =>
+        {
+            once(reduction.operand().len())
+        }
+        _ => None,
+    }
+}
+
+/// Carries out a call on the board. Returns false if it is for messages to do, on every rank.
+#[inline]
+pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
+    let Some((len, need)) = measure(link, call) else { return Ok(false) };
+    if matches!(call, Collective::Scan(_) | Collective::ExclusiveScan(_))
+        && !reduce::is_short(link.size(), len)
+    {
+        return Box::pin(medium.announce(link, len)).await.map(|()| false);
+    }
+    if medium.note_call(link, need) {
+        Box::pin(medium.adapt(link, len, need)).await?;
+    }
+    let Some(board) = medium.board() else { return Ok(false) };
+    let mut rounds = Rounds::new(link, board);
+    match call {
+        Collective::Barrier => rounds.meet(rounds.label(0)).await,
+        Collective::Broadcast { root, buffer } => rounds.broadcast(root.index(), buffer).await,
+        Collective::Gather { root, send, receive } => {
+            rounds.gather(Some(root.index()), *send, receive, len).await
+        }
+        Collective::Scatter { root, send, receive } => rounds.scatter(root.index(), send, receive).await,
+        Collective::AllGather { send, receive } => rounds.gather(None, *send, receive, len).await,
+        Collective::AllToAll { send, receive } => rounds.all_to_all(send.as_ref(), receive).await,
+        Collective::Reduce { root, reduction } => {
+            rounds.reduce(reduction, Recipients::Root(root.index())).await
+        }
+        Collective::AllReduce(reduction) => rounds.reduce(reduction, Recipients::All).await,
+        Collective::ReduceScatter { counts, reduction } => {
+            let recipients = reduction.scattered(counts.as_deref(), link.rank(), link.size());
+            rounds.reduce(reduction, recipients).await
+        }
+        Collective::Scan(reduction) => rounds.scan(reduction, false).await,
+        Collective::ExclusiveScan(reduction) => rounds.scan(reduction, true).await,
+        _ => unreachable!("other calls have no measure"),
+    }
+    .map(|()| true)
+}

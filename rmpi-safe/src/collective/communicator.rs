@@ -3,9 +3,10 @@
 use rmpi_core::collective::Collective;
 
 use super::lowering::{all_gather, all_to_all, each, each_mut, even, even_mut, reduce_scatter, reduction};
-use super::run;
+use super::{run, start};
 use crate::datatype::{Buffer, BufferMut, PartitionedBuffer, PartitionedBufferMut, lower, lower_mut};
 use crate::operation::Operation;
+use crate::request::{Request, Scope, StaticScope};
 use crate::topology::Communicator;
 
 /// Collectives without a root. Every rank of the communicator must make the same calls in the same order.
@@ -124,6 +125,196 @@ pub trait CommunicatorCollectives: Communicator {
         run(self.as_core(), || {
             reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::ExclusiveScan)
         });
+    }
+
+    /// Starts a [`barrier`](Self::barrier).
+    #[track_caller]
+    #[doc(alias = "MPI_Ibarrier")]
+    fn immediate_barrier(&self) -> Request<'static, ()> {
+        // SAFETY: a barrier borrows nothing.
+        Request::reading(StaticScope, &(), |()| unsafe { start(self.as_core(), || Ok(Collective::Barrier)) })
+    }
+
+    /// Starts [`all_gather_into`](Self::all_gather_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iallgather")]
+    fn immediate_all_gather_into<'a, S, R, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || Ok(all_gather(sendbuf, even_mut(self.as_core(), recvbuf))))
+        })
+    }
+
+    /// Starts [`all_gather_varcount_into`](Self::all_gather_varcount_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iallgatherv")]
+    fn immediate_all_gather_varcount_into<'a, S, R, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + PartitionedBufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || Ok(all_gather(sendbuf, each_mut(recvbuf)?)))
+        })
+    }
+
+    /// Starts [`all_to_all_into`](Self::all_to_all_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Ialltoall")]
+    fn immediate_all_to_all_into<'a, S, R, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || {
+                Ok(all_to_all(even(self.as_core(), sendbuf), even_mut(self.as_core(), recvbuf)))
+            })
+        })
+    }
+
+    /// Starts [`all_to_all_varcount_into`](Self::all_to_all_varcount_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Ialltoallv")]
+    fn immediate_all_to_all_varcount_into<'a, S, R, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + PartitionedBuffer + ?Sized,
+        R: 'a + PartitionedBufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || Ok(all_to_all(each(sendbuf)?, each_mut(recvbuf)?)))
+        })
+    }
+
+    /// Starts [`all_reduce_into`](Self::all_reduce_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iallreduce")]
+    fn immediate_all_reduce_into<'a, S, R, O, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+        op: O,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        O: 'a + Operation,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || {
+                reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::AllReduce)
+            })
+        })
+    }
+
+    /// Starts [`reduce_scatter_block_into`](Self::reduce_scatter_block_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Ireduce_scatter_block")]
+    fn immediate_reduce_scatter_block_into<'a, S, R, O, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+        op: O,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        O: 'a + Operation,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(reduce_scatter))
+        })
+    }
+
+    /// Starts [`scan_into`](Self::scan_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iscan")]
+    fn immediate_scan_into<'a, S, R, O, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+        op: O,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        O: 'a + Operation,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::Scan))
+        })
+    }
+
+    /// Starts [`exclusive_scan_into`](Self::exclusive_scan_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iexscan")]
+    fn immediate_exclusive_scan_into<'a, S, R, O, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+        op: O,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        O: 'a + Operation,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(self.as_core(), || {
+                reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::ExclusiveScan)
+            })
+        })
     }
 }
 

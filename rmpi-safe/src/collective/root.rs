@@ -5,11 +5,12 @@ use rmpi_core::comm::Comm;
 use rmpi_core::ids;
 
 use super::lowering::{Rooted, each, each_mut, even, even_mut};
-use super::run;
+use super::{run, start};
 use crate::datatype::{
     Buffer, BufferMut, Elements, ElementsMut, PartitionedBuffer, PartitionedBufferMut, lower, lower_mut,
 };
 use crate::operation::Operation;
+use crate::request::{Request, Scope};
 use crate::topology::{AsCommunicator, Communicator, Process, Rank};
 
 #[inline]
@@ -169,6 +170,206 @@ pub trait Root: AsCommunicator {
         O: Operation,
     {
         run(core(self), || root(self).reduce(lower(sendbuf), lower_mut(recvbuf), &op));
+    }
+
+    /// Starts [`broadcast_into`](Self::broadcast_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Ibcast")]
+    fn immediate_broadcast_into<'a, Buf, Sc>(&self, scope: Sc, buffer: &'a mut Buf) -> Request<'a, Buf, Sc>
+    where
+        Buf: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, buffer, |buffer| unsafe {
+            start(core(self), || {
+                Ok(Collective::Broadcast { root: ids::Rank(self.root_rank()), buffer: lower_mut(buffer) })
+            })
+        })
+    }
+
+    /// Starts [`gather_into`](Self::gather_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Igather")]
+    fn immediate_gather_into<'a, S, Sc>(&self, scope: Sc, sendbuf: &'a S) -> Request<'a, S, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::reading(scope, sendbuf, |sendbuf| unsafe {
+            start(core(self), || other(self).gather(lower(sendbuf), PartsMut::Even(ElementsMut::empty())))
+        })
+    }
+
+    /// Starts [`gather_into_root`](Self::gather_into_root).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Igather")]
+    fn immediate_gather_into_root<'a, S, R, Sc>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || root(self).gather(lower(sendbuf), even_mut(core(self), recvbuf)))
+        })
+    }
+
+    /// Starts [`gather_varcount_into`](Self::gather_varcount_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Igatherv")]
+    fn immediate_gather_varcount_into<'a, Sc, S>(&self, scope: Sc, sendbuf: &'a S) -> Request<'a, S, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::reading(scope, sendbuf, |sendbuf| unsafe {
+            start(core(self), || other(self).gather(lower(sendbuf), PartsMut::Each(Vec::new())))
+        })
+    }
+
+    /// Starts [`gather_varcount_into_root`](Self::gather_varcount_into_root).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Igatherv")]
+    fn immediate_gather_varcount_into_root<'a, Sc, S, R>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + PartitionedBufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || root(self).gather(lower(sendbuf), each_mut(recvbuf)?))
+        })
+    }
+
+    /// Starts [`scatter_into`](Self::scatter_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iscatter")]
+    fn immediate_scatter_into<'a, Sc, R>(&self, scope: Sc, recvbuf: &'a mut R) -> Request<'a, R, Sc>
+    where
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || other(self).scatter(Parts::Even(Elements::empty()), lower_mut(recvbuf)))
+        })
+    }
+
+    /// Starts [`scatter_into_root`](Self::scatter_into_root).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iscatter")]
+    fn immediate_scatter_into_root<'a, Sc, S, R>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || root(self).scatter(even(core(self), sendbuf), lower_mut(recvbuf)))
+        })
+    }
+
+    /// Starts [`scatter_varcount_into`](Self::scatter_varcount_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iscatterv")]
+    fn immediate_scatter_varcount_into<'a, Sc, R>(&self, scope: Sc, recvbuf: &'a mut R) -> Request<'a, R, Sc>
+    where
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || other(self).scatter(Parts::Each(Vec::new()), lower_mut(recvbuf)))
+        })
+    }
+
+    /// Starts [`scatter_varcount_into_root`](Self::scatter_varcount_into_root).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Iscatterv")]
+    fn immediate_scatter_varcount_into_root<'a, Sc, S, R>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + PartitionedBuffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || root(self).scatter(each(sendbuf)?, lower_mut(recvbuf)))
+        })
+    }
+
+    /// Starts [`reduce_into`](Self::reduce_into).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Ireduce")]
+    fn immediate_reduce_into<'a, Sc, S, O>(&self, scope: Sc, sendbuf: &'a S, op: O) -> Request<'a, S, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        O: 'a + Operation,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::reading(scope, sendbuf, |sendbuf| unsafe {
+            start(core(self), || other(self).reduce(lower(sendbuf), ElementsMut::empty(), &op))
+        })
+    }
+
+    /// Starts [`reduce_into_root`](Self::reduce_into_root).
+    #[inline]
+    #[track_caller]
+    #[doc(alias = "MPI_Ireduce")]
+    fn immediate_reduce_into_root<'a, Sc, S, R, O>(
+        &self,
+        scope: Sc,
+        sendbuf: &'a S,
+        recvbuf: &'a mut R,
+        op: O,
+    ) -> Request<'a, R, Sc>
+    where
+        S: 'a + Buffer + ?Sized,
+        R: 'a + BufferMut + ?Sized,
+        O: 'a + Operation,
+        Sc: Scope<'a>,
+    {
+        // SAFETY: *enclosed*.
+        Request::writing(scope, recvbuf, |recvbuf| unsafe {
+            start(core(self), || root(self).reduce(lower(sendbuf), lower_mut(recvbuf), &op))
+        })
     }
 }
 

@@ -1,0 +1,71 @@
+//! Choosing cases, timing them and printing their figures.
+
+use std::time::Instant;
+
+use rmpi_safe::prelude::*;
+
+const TRIALS: usize = 7;
+const TRIAL_SECONDS: f64 = 0.01;
+
+/// One line of the output.
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) bytes: usize,
+    /// How many operations one round of the case counts as.
+    pub(crate) operations: usize,
+}
+
+/// What every case runs in.
+pub(crate) struct Harness {
+    pub(crate) world: SimpleCommunicator,
+    filter: String,
+}
+
+impl Harness {
+    pub(crate) fn new(world: SimpleCommunicator, filter: String) -> Self {
+        Self { world, filter }
+    }
+
+    /// Whether the command line asks for the case with this name.
+    pub(crate) fn wants(&self, name: &str) -> bool {
+        name.contains(&self.filter)
+    }
+
+    /// The other rank of this one's pair.
+    pub(crate) fn peer(&self) -> Rank {
+        self.world.rank() ^ 1
+    }
+
+    /// Whether this is the even rank of its pair, which sends first.
+    pub(crate) fn leads(&self) -> bool {
+        self.world.rank() % 2 == 0
+    }
+
+    /// Prints the median of several trials. `run` gets the number of rounds to do, which doubles until a trial
+    /// is long enough. Collective.
+    pub(crate) fn measure(&self, case: Case, mut run: impl FnMut(usize) -> Result<()>) -> Result<()> {
+        let mut rounds = 1;
+        self.trial(&mut run, rounds)?;
+        while self.trial(&mut run, rounds)? < TRIAL_SECONDS {
+            rounds *= 2;
+        }
+        let mut seconds = (0..TRIALS).map(|_| self.trial(&mut run, rounds)).collect::<Result<Vec<_>>>()?;
+        seconds.sort_by(f64::total_cmp);
+        if self.world.rank() == 0 {
+            let nanoseconds = seconds[TRIALS / 2] * 1e9 / (rounds * case.operations) as f64;
+            println!("{}\t{}\t{nanoseconds:.1}", case.name, case.bytes);
+        }
+        Ok(())
+    }
+
+    /// The slowest rank's seconds.
+    fn trial(&self, run: &mut dyn FnMut(usize) -> Result<()>, rounds: usize) -> Result<f64> {
+        self.world.barrier();
+        let start = Instant::now();
+        run(rounds)?;
+        let mut slowest = 0.0;
+        self.world.all_reduce_into(&start.elapsed().as_secs_f64(), &mut slowest, SystemOperation::max());
+        Ok(slowest)
+    }
+}

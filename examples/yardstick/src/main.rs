@@ -1,0 +1,29 @@
+//! Times rmpi: `rmpirun -n 2 yardstick [FILTER]` runs the cases whose names contain `FILTER`.
+//!
+//! Each case prints `name<TAB>bytes<TAB>nanoseconds per operation`. The filter `none` only starts the ranks,
+//! meets at one barrier and ends, so that run's wall time is the cost of a launch.
+
+mod harness;
+mod p2p;
+mod pages;
+
+use std::env;
+use std::error::Error;
+
+use harness::Harness;
+use rmpi_safe::prelude::*;
+
+#[rmpi_safe::main(ranks = 2)]
+fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
+    if world.size() % 2 != 0 {
+        return Err(format!("the cases need an even number of ranks, not {}", world.size()).into());
+    }
+    let filter = env::args().nth(1).unwrap_or_default();
+    if filter == "none" {
+        world.barrier();
+        return Ok(());
+    }
+    let harness = Harness::new(world, filter);
+    p2p::run(&harness)?;
+    Ok(())
+}

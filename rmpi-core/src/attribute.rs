@@ -36,20 +36,45 @@ pub trait Host: Clone + Send + Sync + 'static {
         outcome
     }
 
-    /// Runs the copy callbacks, oldest attribute first, as duplicating the object does.
+    /// Gives `duplicate` what the copy callbacks make of this object's attributes.
     ///
     /// # Errors
-    /// The first that a callback returns. The copies made until then have been deleted.
+    /// The first that a callback returns. The other callbacks' copies have then been deleted.
     fn copy_attributes_to(&self, duplicate: &Self) -> Result<()> {
-        let keys = self.attributes().store.lock().keys_by_age();
-        let copied = keys.into_iter().try_for_each(|key| {
-            let Some(Entry { behaviour, value, .. }) = self.attributes().entry(key) else { return Ok(()) };
-            match behaviour.copy(self, value)? {
-                Some(copy) => set(duplicate, key, behaviour, copy),
-                None => Ok(()),
+        Copies::of(self).give_to(duplicate)
+    }
+}
+
+/// The attributes of a duplicate that may not exist yet.
+pub(crate) struct Copies<H> {
+    made: Vec<(KeyId, Arc<dyn Behaviour<H>>, Value)>,
+    outcome: Result<()>,
+}
+
+impl<H: Host> Copies<H> {
+    /// Runs the copy callbacks, oldest attribute first.
+    ///
+    /// All run even if one fails, since other ranks' may be waiting for them in a collective.
+    #[inline]
+    pub(crate) fn of(original: &H) -> Self {
+        let mut copies = Self { made: Vec::new(), outcome: Ok(()) };
+        let keys = original.attributes().store.lock().keys_by_age();
+        for key in keys {
+            let Some(Entry { behaviour, value, .. }) = original.attributes().entry(key) else { continue };
+            match behaviour.copy(original, value) {
+                Ok(copy) => copies.made.extend(copy.map(|copy| (key, behaviour, copy))),
+                Err(error) => copies.outcome = copies.outcome.and(Err(error)),
             }
-        });
-        copied.inspect_err(|_| drop(duplicate.delete_attributes()))
+        }
+        copies
+    }
+
+    /// Fails if a callback did, after deleting the copies.
+    #[inline]
+    pub(crate) fn give_to(self, duplicate: &H) -> Result<()> {
+        let give =
+            |outcome: Result<()>, (key, behaviour, copy)| outcome.and(set(duplicate, key, behaviour, copy));
+        self.made.into_iter().fold(self.outcome, give).inspect_err(|_| drop(duplicate.delete_attributes()))
     }
 }
 
@@ -63,7 +88,7 @@ impl Host for Datatype {
 type Value = Arc<dyn Any + Send + Sync>;
 
 /// Decides what a duplicate gets for an attribute: nothing, or this value.
-pub type CopyCallback<H, T> = Box<dyn Fn(&H, &Arc<T>) -> Result<Option<Arc<T>>> + Send + Sync>;
+pub type CopyCallback<H, T> = Box<dyn Fn(&H, &T) -> Result<Option<T>> + Send + Sync>;
 /// Runs when an attribute goes, before its value is dropped.
 pub type DeleteCallback<H, T> = Box<dyn Fn(&H, &T) -> Result<()> + Send + Sync>;
 
@@ -86,7 +111,7 @@ fn typed<T: Send + Sync + 'static>(value: Value) -> Arc<T> {
 impl<H, T: Send + Sync + 'static> Behaviour<H> for Callbacks<H, T> {
     fn copy(&self, host: &H, value: Value) -> Result<Option<Value>> {
         let Some(copy) = &self.copy else { return Ok(None) };
-        Ok(copy(host, &typed(value))?.map(|copy| copy as Value))
+        Ok(copy(host, &typed(value))?.map(|copy| Arc::new(copy) as Value))
     }
 
     fn delete(&self, host: &H, value: Value) -> Result<()> {
@@ -244,8 +269,8 @@ impl<H: Host, T: Send + Sync + 'static> Key<H, T> {
     ///
     /// # Errors
     /// The delete callback's. The new value is stored all the same.
-    pub fn set(&self, host: &H, value: Arc<T>) -> Result<()> {
-        set(host, self.id, self.callbacks.clone(), value)
+    pub fn set(&self, host: &H, value: T) -> Result<()> {
+        set(host, self.id, self.callbacks.clone(), Arc::new(value))
     }
 
     /// The value under this key, after storing what `make` gives if there is none.

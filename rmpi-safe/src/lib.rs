@@ -1,5 +1,6 @@
 //! Typed, safe MPI for Rust programs.
 
+pub mod attribute;
 pub mod collective;
 pub mod datatype;
 pub mod environment;
@@ -23,6 +24,7 @@ pub use topology::Rank;
 
 /// rsmpi's traits.
 pub mod traits {
+    pub use crate::attribute::traits::*;
     pub use crate::collective::traits::*;
     pub use crate::datatype::traits::*;
     pub use crate::point_to_point::traits::*;

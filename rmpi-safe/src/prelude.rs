@@ -1,5 +1,6 @@
 //! rsmpi's traits, and the types and traits that most programs need besides.
 
+pub use crate::attribute::{CommKey, DatatypeKey, PredefinedAttributes};
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
 pub use crate::error::Result;
 pub use crate::info::{CommHints, CommunicatorInfo, Info};

@@ -5,7 +5,7 @@ use zerocopy::IntoBytes;
 use super::Comm;
 use super::hints::Agreed;
 use super::vote::{Ballot, Call};
-use crate::attribute::Host;
+use crate::attribute::{Copies, Host};
 use crate::collective::{Collective, Turn};
 use crate::datatype::BufferMut;
 use crate::error::Result;
@@ -45,6 +45,8 @@ impl Comm {
     ) -> Procedure<impl Future<Output = Result<Self>> + Send + use<>> {
         let must_vote = given.is_some() || self.is_inter();
         let info = given.unwrap_or_else(|| self.inherited_info());
+        // Before the turn is taken, so that a callback can run collectives on this communicator.
+        let copies = Copies::of(self);
         self.procedure(move |this, mut turn| async move {
             let id = match must_vote {
                 true => Box::pin(this.vote_on_duplicate(&mut turn, &info)).await,
@@ -59,7 +61,7 @@ impl Comm {
                 Ok(_) => duplicate.take_hints(info).await,
                 Err(error) => Err(error),
             };
-            this.copy_attributes_to(&duplicate)?;
+            copies.give_to(&duplicate)?;
             made.inspect_err(|_| drop(duplicate.delete_attributes()))?;
             Ok(duplicate)
         })

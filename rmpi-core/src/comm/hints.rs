@@ -97,7 +97,7 @@ impl Agreed {
 #[derive(Debug, Default)]
 pub(super) struct Hints {
     requested: Info,
-    /// The requested hints that are in use, and earlier values of keys whose latest was ignored.
+    /// The requested assertions that are in use, and earlier values of keys whose latest was ignored.
     honoured: Info,
 }
 
@@ -116,7 +116,12 @@ impl Comm {
     pub fn info(&self) -> Info {
         let mut info = Info::from(ASSERTIONS.map(|key| (key, "false")));
         info.set(MEMORY_KINDS_KEY, MEMORY_KINDS.join(","));
-        info.extend(&self.hints().honoured);
+        let hints = self.hints();
+        info.extend(&hints.honoured);
+        // A yes that had to wait for memory comes into use as soon as the team gets some.
+        if hints.requested.boolean(SHARED_MEMORY) == Ok(Some(self.team().uses_shared_memory())) {
+            info.extend(hints.requested.get(SHARED_MEMORY).map(|wish| (SHARED_MEMORY, wish)));
+        }
         info
     }
 
@@ -144,24 +149,27 @@ impl Comm {
 
     /// Gives a new communicator hints on which its ranks have voted.
     pub(super) async fn take_hints(&self, info: Info) -> Result<()> {
-        if !info.is_empty() {
-            Box::pin(self.apply(None, info)).await?;
+        if info.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        // A turn that runs no collective counts as abandoned.
+        let mut turn = info.get(SHARED_MEMORY).map(|_| self.team().turn());
+        Box::pin(self.apply(turn.as_mut(), info)).await
     }
 
-    /// `turn` is the one that this rank holds on the communicator, if any.
+    /// `turn` is needed for [`SHARED_MEMORY`] only.
     async fn apply(&self, turn: Option<&mut Turn>, given: Info) -> Result<()> {
         let shared_memory = given.boolean(SHARED_MEMORY)?;
+        if let (Some(turn), Some(_)) = (turn, shared_memory) {
+            turn.set_shared_memory(shared_memory).await?;
+        }
         let mut honoured = given.clone();
         honoured.retain(|key, _| match key {
-            SHARED_MEMORY => shared_memory == Some(false),
             ASSERTED_KINDS => given.has_supported_memory_kinds(key),
             _ => ASSERTIONS.contains(&key),
         });
 
         let mut hints = self.hints();
-        hints.honoured.retain(|key, _| key != SHARED_MEMORY || shared_memory.is_none());
         hints.honoured.extend(honoured);
         hints.requested.extend(given);
         let holds = |key| hints.honoured.boolean(key) == Ok(Some(true));

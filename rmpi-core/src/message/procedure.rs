@@ -26,6 +26,11 @@ impl<T, F: Future<Output = Result<T>>> Procedure<F> {
         self.0
     }
 
+    /// The same operation, with `convert` applied to its value as its last step.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Procedure<impl Future<Output = Result<U>>> {
+        Procedure(async move { self.0.await.map(convert) })
+    }
+
     /// Runs it on this thread, to its end.
     #[inline]
     pub fn wait(self) -> Result<T> {
@@ -65,6 +70,11 @@ impl<T> Pending<T> {
     pub fn stop_on_drop(mut self) -> Self {
         self.stop_on_drop = true;
         self
+    }
+
+    /// The request, and what gives the value once that has succeeded.
+    pub fn into_parts(mut self) -> (Request, impl FnOnce() -> T) {
+        (std::mem::take(&mut self.request), move || self.take())
     }
 
     fn take(&self) -> T {

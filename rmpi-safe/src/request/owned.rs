@@ -113,6 +113,15 @@ impl<T> OwnedRequest<T> {
         }
     }
 
+    /// The request of a procedure in which other ranks take part.
+    pub(crate) fn of(pending: message::Pending<T>) -> Result<Self>
+    where
+        T: Send,
+    {
+        let (request, value) = pending.into_parts();
+        Self::start(value, OnDrop::Finish, |_| Ok(request), |value, outcome| outcome.map(|_| value()))
+    }
+
     #[inline]
     fn report(&mut self, outcome: Result<message::Status>) -> Result<T> {
         match mem::replace(&mut self.stage, Stage::Reported) {

@@ -17,7 +17,7 @@ use crate::{Count, Tag};
 
 /// Says which part of a split a rank joins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Color(Option<u32>);
+pub struct Color(pub(super) Option<u32>);
 
 impl Color {
     /// The color of ranks that join none.

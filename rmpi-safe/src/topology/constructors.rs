@@ -5,12 +5,13 @@ use rmpi_core::comm::topology::{DistributedGraph, Graph};
 use rmpi_core::ids;
 
 use super::{
-    Communicator, CommunicatorHandle, DistributedGraphCommunicator, Edge, GraphCommunicator,
+    Color, Communicator, CommunicatorHandle, DistributedGraphCommunicator, Edge, GraphCommunicator,
     InterCommunicator, Key, Neighbor, Process, Rank, SimpleCommunicator,
 };
 use crate::Tag;
 use crate::error::Result;
 use crate::info::Info;
+use crate::request::OwnedRequest;
 
 /// More constructors, for every communicator. All are collective, and every rank keeps its place in a topology.
 ///
@@ -28,6 +29,32 @@ pub trait CommunicatorConstructors: Communicator {
     #[doc(alias = "MPI_Comm_dup_with_info")]
     fn duplicate_with_info(&self, info: &Info) -> Result<SimpleCommunicator> {
         self.as_core().duplicate_with_info(info).wait().map(SimpleCommunicator::owning)
+    }
+
+    /// Starts [`try_duplicate`](Self::try_duplicate). The attributes and hints are copied as they are now.
+    ///
+    /// The call takes its place among the communicator's collectives at once. If the request is dropped, the
+    /// duplicate is still made, and then freed.
+    #[doc(alias = "MPI_Comm_idup")]
+    fn start_duplicate(&self) -> Result<OwnedRequest<SimpleCommunicator>> {
+        OwnedRequest::of(self.as_core().duplicate().map(SimpleCommunicator::owning).start())
+    }
+
+    /// Starts [`duplicate_with_info`](Self::duplicate_with_info), like [`start_duplicate`](Self::start_duplicate).
+    #[doc(alias = "MPI_Comm_idup_with_info")]
+    fn start_duplicate_with_info(&self, info: &Info) -> Result<OwnedRequest<SimpleCommunicator>> {
+        OwnedRequest::of(self.as_core().duplicate_with_info(info).map(SimpleCommunicator::owning).start())
+    }
+
+    /// [`split_by_color_with_key`](Communicator::split_by_color_with_key), with an error where that panics.
+    fn try_split(&self, color: Color, key: Key) -> Result<Option<SimpleCommunicator>> {
+        Ok(self.as_core().split(color.0, key).wait()?.map(SimpleCommunicator::owning))
+    }
+
+    /// Starts [`try_split`](Self::try_split), like [`start_duplicate`](Self::start_duplicate).
+    fn start_split(&self, color: Color, key: Key) -> Result<OwnedRequest<Option<SimpleCommunicator>>> {
+        let split = self.as_core().split(color.0, key);
+        OwnedRequest::of(split.map(|part| part.map(SimpleCommunicator::owning)).start())
     }
 
     /// A communicator of the ranks that share a resource, ordered by key and with the hints in `info`.

@@ -15,6 +15,7 @@ use super::{
     AnyProcess, CartesianCommunicator, DistributedGraphCommunicator, GraphCommunicator, Group,
     InterCommunicator, Process, SimpleCommunicator, SystemGroup, UserGroup,
 };
+use crate::attribute::Pins;
 use crate::error::{OrPanic, Result};
 use crate::ffi::{MPI_Comm, MPI_Group};
 use crate::raw::{AsRaw, FromRaw};
@@ -23,18 +24,19 @@ use crate::raw::{AsRaw, FromRaw};
 pub struct CommunicatorHandle {
     comm: Comm,
     owned: bool,
+    pins: Pins,
 }
 
 impl CommunicatorHandle {
     /// The one handle that frees a new communicator.
     #[inline]
     pub(crate) fn owned(comm: Comm) -> Self {
-        Self { comm, owned: true }
+        Self { comm, owned: true, pins: Pins::default() }
     }
 
     /// A handle on a communicator that is predefined or has another owner.
     pub(crate) fn borrowed(comm: Comm) -> Self {
-        Self { comm, owned: false }
+        Self { comm, owned: false, pins: Pins::default() }
     }
 
     #[inline]
@@ -42,9 +44,19 @@ impl CommunicatorHandle {
         &self.comm
     }
 
+    pub(crate) fn pins(&self) -> &Pins {
+        &self.pins
+    }
+
     pub(super) fn free(mut self) -> Result<()> {
         ensure!(self.owned, Comm, "this handle does not own {:?}, so it cannot free it", self.comm);
-        self.owned = false;
+        self.release()
+    }
+
+    #[inline]
+    fn release(&mut self) -> Result<()> {
+        // Without its pins, each value is dropped in its turn.
+        (self.owned, self.pins) = (false, Pins::default());
         self.comm.delete_attributes()
     }
 }
@@ -52,8 +64,8 @@ impl CommunicatorHandle {
 impl Drop for CommunicatorHandle {
     fn drop(&mut self) {
         if self.owned {
-            let outcome = self.comm.delete_attributes();
-            if !std::thread::panicking() {
+            let outcome = self.release();
+            if outcome.is_err() && !std::thread::panicking() {
                 outcome.or_panic();
             }
         }
@@ -70,6 +82,9 @@ impl fmt::Debug for CommunicatorHandle {
 pub trait AsHandle: AsRaw<Raw = MPI_Comm> {
     /// That communicator.
     fn as_handle(&self) -> &CommunicatorHandle;
+
+    /// Lets go of the attributes that the handle has lent, unless `self` only borrows the handle.
+    fn unpin(&mut self) {}
 }
 
 /// Something that has a group inside.
@@ -104,6 +119,10 @@ macro_rules! communicators {
             #[inline]
             fn as_handle(&self) -> &CommunicatorHandle {
                 &self.0
+            }
+
+            fn unpin(&mut self) {
+                self.0.pins = Pins::default();
             }
         }
 

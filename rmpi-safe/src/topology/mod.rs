@@ -25,10 +25,12 @@ pub use rmpi_core::comm::topology::{Edge, Neighbor};
 pub use rmpi_core::group::GroupRelation;
 pub use simple::{IntoTopology, SimpleCommunicator, Topology};
 
+pub use crate::attribute::AnyCommunicator;
+
 /// A process's place in a communicator or group.
 pub type Rank = std::ffi::c_int;
 
 /// The traits of this module.
 pub mod traits {
-    pub use super::{AsCommunicator, Communicator, Group};
+    pub use super::{AnyCommunicator, AsCommunicator, Communicator, Group};
 }

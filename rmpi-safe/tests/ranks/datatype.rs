@@ -253,14 +253,14 @@ fn a_negative_displacement_panics() {
 fn attributes_are_copied_by_a_duplicate_and_deleted_with_their_owner() -> Result<()> {
     static DELETED: AtomicUsize = AtomicUsize::new(0);
     let key = rmpi_core::attribute::Key::<OwnedDatatype, usize>::new(
-        Some(Box::new(|_, value| Ok(Some(Arc::new(**value * 10))))),
+        Some(Box::new(|_, value| Ok(Some(value * 10)))),
         Some(Box::new(|_, value| {
             DELETED.fetch_add(*value, Relaxed);
             Ok(())
         })),
     );
     let uncommitted = UncommittedUserDatatype::contiguous(2, &f32::equivalent_datatype());
-    key.set(&uncommitted.retain(), Arc::new(1))?;
+    key.set(&uncommitted.retain(), 1)?;
     let original = uncommitted.commit();
     let (duplicate, derived) = (original.dup(), UserDatatype::contiguous(2, &original));
     assert_eq!((key.get(&duplicate.retain()), key.get(&derived.retain())), (Some(Arc::new(10)), None));

@@ -1,6 +1,9 @@
 //! rsmpi's traits, and the types and traits that most programs need besides.
 
 pub use crate::attribute::{CommKey, DatatypeKey, PredefinedAttributes};
+pub use crate::collective::Collectives;
+#[cfg(feature = "serde")]
+pub use crate::collective::SerializedCollectives;
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
 pub use crate::error::Result;
 pub use crate::info::{CommHints, CommunicatorInfo, Info};

@@ -176,13 +176,6 @@ impl Seat {
         Ok(())
     }
 
-    /// Checks that the result has room, on a rank that gets `count` elements of it.
-    #[inline]
-    fn check_result(self, heading: Heading, reduction: &Reduction<'_>, count: usize) -> Result<()> {
-        let Some(send) = reduction.send else { return self.check_own(heading, || None, true) };
-        check_fit(heading, send.slice(0, count), reduction.receive.as_buffer())
-    }
-
     fn check_counts(self, counts: Option<&[usize]>, total: usize) -> Result<usize> {
         let size = self.size;
         let Some(counts) = counts else {
@@ -198,6 +191,14 @@ impl Seat {
         );
         Ok(counts[self.rank])
     }
+}
+
+/// Checks that the result has room, on a rank that gets `count` elements of it.
+#[inline]
+fn check_result(heading: Heading, reduction: &Reduction<'_>, count: usize) -> Result<()> {
+    reduction
+        .send
+        .map_or(Ok(()), |send| check_fit(heading, send.slice(0, count), reduction.receive.as_buffer()))
 }
 
 #[inline]
@@ -269,18 +270,18 @@ impl Collective<'_> {
             Self::Reduce { root, reduction } => {
                 let heading = seat.rooted(reduction.heading(Kind::Reduce), *root)?;
                 if root.index() == rank && seat.remote.is_none() {
-                    seat.check_result(heading, reduction, reduction.operand().count())?;
+                    check_result(heading, reduction, reduction.operand().count())?;
                 }
                 Ok(heading)
             }
             Self::AllReduce(reduction) => {
                 let heading = reduction.heading(Kind::AllReduce);
-                seat.check_result(heading, reduction, reduction.operand().count()).map(|()| heading)
+                check_result(heading, reduction, reduction.operand().count()).map(|()| heading)
             }
             Self::ReduceScatter { counts, reduction } => {
                 let heading = reduction.heading(Kind::ReduceScatter);
                 let count = seat.check_counts(counts.as_deref(), reduction.operand().count())?;
-                seat.check_result(heading, reduction, count).map(|()| heading)
+                check_result(heading, reduction, count).map(|()| heading)
             }
             Self::Counted(counted) => counted.check(seat),
             Self::Scan(reduction) => check_scan(seat, Kind::Scan, reduction),
@@ -299,7 +300,7 @@ fn check_scan(seat: Seat, kind: Kind, reduction: &Reduction<'_>) -> Result<Headi
     ensure!(seat.remote.is_none(), Comm, "{heading} is not defined on an intercommunicator");
     let gets_nothing = kind == Kind::ExclusiveScan && seat.rank == 0;
     if !gets_nothing {
-        seat.check_result(heading, reduction, reduction.operand().count())?;
+        check_result(heading, reduction, reduction.operand().count())?;
     }
     Ok(heading)
 }

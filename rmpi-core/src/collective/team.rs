@@ -11,6 +11,7 @@ use super::reduction::Reduction;
 use super::turn::{Baton, Turn};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error::{Error, Result};
+use crate::ids::Rank;
 use crate::message::{Context, ContextId, Request, Status};
 use crate::op::Op;
 use crate::sync::biased::BiasedLock;
@@ -82,6 +83,12 @@ impl Team {
     #[inline]
     pub fn is_between_groups(&self) -> bool {
         self.0.remote.is_some()
+    }
+
+    /// Whether this rank is the root of a call to which it gives `root`.
+    #[inline]
+    pub fn is_root(&self, root: Rank) -> bool {
+        self.seat().is_root(root)
     }
 
     /// Takes the next place in the order, for an operation of one or more collectives.

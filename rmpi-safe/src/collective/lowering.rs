@@ -104,6 +104,12 @@ impl Rooted<'_> {
         receive: ElementsMut<'a>,
         op: &impl Operation,
     ) -> Result<Collective<'a>> {
-        Ok(Collective::Reduce { root: self.rank()?, reduction: reduction(send, receive, op)? })
+        let root = self.rank()?;
+        // The root of an intercommunicator has no operand, so its send buffer says nothing about the result.
+        let reduction = match root {
+            ROOT => Reduction::new(None, receive, &operation::lower(op)),
+            _ => reduction(send, receive, op),
+        };
+        Ok(Collective::Reduce { root, reduction: reduction? })
     }
 }

@@ -28,6 +28,8 @@ pub use send_receive::{
 };
 #[cfg(feature = "serde")]
 pub use serialized::SerializedMessages;
+#[cfg(feature = "serde")]
+pub(crate) use serialized::encode;
 pub use source::Source;
 pub use status::Status;
 

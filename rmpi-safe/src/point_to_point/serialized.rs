@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::request::OwnedRequest;
 use crate::topology::{Communicator, Rank};
 
-fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     rmp_serde::to_vec_named(value)
         .map_err(|cause| error!(Type, "cannot serialize a {}: {cause}", type_name::<T>()))
 }

@@ -4,6 +4,7 @@ pub(crate) mod harness;
 
 use std::any::Any;
 use std::fmt::Debug;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
@@ -89,18 +90,21 @@ fn run_rank<T: Outcome>(body: impl FnOnce(SimpleCommunicator) -> T) -> T {
     let universe = Universe::new(Threading::Multiple).unwrap_or_else(|error| fail(&error.into()));
     let world = universe.world();
     let rank = Rank(world.rank());
+    // Dropped by a panic, it would end the job before the panic could be reported.
+    let universe = ManuallyDrop::new(universe);
     let run = || {
         let outcome = body(world);
         if let Err(error) = outcome.status() {
             fail(&Failure::Failed(rank, format!("{error:?}")));
         }
+        ManuallyDrop::into_inner(universe)
+            .finalize()
+            .unwrap_or_else(|error| fail(&Failure::Failed(rank, format!("{error:?}"))));
         outcome
     };
     // Nothing runs after a panic but the end of the job.
     let panicked = |payload: Box<dyn Any + Send>| fail(&Failure::Panicked(rank, panic_message(&*payload)));
-    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked);
-    universe.finalize().unwrap_or_else(|error| fail(&Failure::Failed(rank, format!("{error:?}"))));
-    outcome
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(panicked)
 }
 
 fn panic_message(payload: &(dyn Any + Send)) -> String {

@@ -4,6 +4,7 @@
 //! meets at one barrier and ends, so that run's wall time is the cost of a launch.
 
 mod harness;
+mod object;
 mod p2p;
 mod pages;
 
@@ -25,5 +26,6 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     }
     let harness = Harness::new(world, filter);
     p2p::run(&harness)?;
+    object::run(&harness)?;
     Ok(())
 }

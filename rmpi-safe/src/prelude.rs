@@ -6,7 +6,7 @@ pub use crate::collective::Collectives;
 pub use crate::collective::SerializedCollectives;
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
 pub use crate::error::Result;
-pub use crate::info::{CommHints, CommunicatorInfo, Info};
+pub use crate::info::{CommHints, CommunicatorInfo, FileHints, Info};
 pub use crate::operation::{ElementOperation, Op, SystemOperation};
 #[cfg(feature = "serde")]
 pub use crate::point_to_point::SerializedMessages;

@@ -203,3 +203,58 @@ fn raw_handles_and_packing_keep_rsmpis_forms(world: SimpleCommunicator) {
     // SAFETY: the call requires nothing.
     assert_eq!((unsafe { world.unpack_into(&packed, &mut values[..], 2) }, values), (10, [5, 6]));
 }
+
+#[rmpi_safe::test(ranks = [1, 2, 5])]
+fn started_constructors_keep_their_order_and_finish_on_any_thread(world: SimpleCommunicator) -> Result<()> {
+    let parent = world.duplicate();
+    let (copy, half) =
+        (parent.start_duplicate()?, parent.start_split(Color::with_value(world.rank() % 2), 0)?);
+    assert_eq!(members(&parent), members(&world));
+    let nothing = parent.start_split(Color::undefined(), 0)?;
+    drop(parent);
+    assert!(nothing.wait()?.is_none());
+    let half = thread::spawn(|| half.wait()).join().unwrap()?.unwrap();
+    assert!(members(&half).into_iter().eq((world.rank() % 2..world.size()).step_by(2)));
+    assert_eq!(members(&copy.wait()?), members(&world));
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn starting_a_constructor_waits_for_no_rank(world: SimpleCommunicator) -> Result<()> {
+    if world.rank() == 0 {
+        world.receive_from::<u8>(1, 0)?;
+    }
+    let (copy, part) = (world.start_duplicate()?, world.start_split(Color::with_value(0), -world.rank())?);
+    if world.rank() == 1 {
+        world.send_to(0, 0, &0u8)?;
+    }
+    assert_eq!([members(&copy.wait()?), members(&part.wait()?.unwrap())], [[0, 1], [1, 0]]);
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_constructor_fails_if_a_rank_has_finalized(world: SimpleCommunicator) {
+    if world.rank() == 0 {
+        assert_eq!(world.try_split(Color::with_value(0), 0).unwrap_err().class(), ErrorClass::ProcAborted);
+    }
+}
+
+#[rmpi_safe::test(ranks = 3)]
+fn bad_ranks_ranges_colors_and_tags_are_named(world: SimpleCommunicator) {
+    let all = world.group();
+    for (message, expected) in [
+        (refusal(|| all.include(&[1, 1])), "rank 1 is listed twice"),
+        (refusal(|| all.exclude(&[-1])), "rank -1 is outside a group of 3"),
+        (refusal(|| all.translate_rank(3, &all)), "rank 3 is outside a group of 3"),
+        (all.include_ranges(&[(0, 2, 0)]).unwrap_err().to_string(), "stride"),
+        (all.include_ranges(&[(2, 0, 1)]).unwrap_err().to_string(), "stride"),
+        (all.exclude_ranges(&[(0, i32::MAX, 1)]).unwrap_err().to_string(), "is outside a group of 3"),
+        (refusal(|| Color::with_value(-2)), "a color must not be negative, but is -2"),
+        (refusal(|| world.split_by_subgroup_with_tag(&all, -1)), "tag must not be negative, but is -1"),
+        (refusal(|| world.process_at_rank(-1).rank()), "rank -1 is outside the communicator's 3 ranks"),
+    ] {
+        assert!(message.contains(expected), "{message}");
+    }
+    assert!(world.split_by_subgroup_collective(&SystemGroup::empty()).is_none());
+    assert_eq!(members(&world), [0, 1, 2]);
+}

@@ -1,6 +1,8 @@
 //! A communicator's hints: those given, and those in use.
 
+use rmpi_safe::collective::limit_shared_memory;
 use rmpi_safe::error::ErrorClass;
+use rmpi_safe::info::AccessStyle;
 use rmpi_safe::prelude::*;
 use rmpi_safe::topology::{SplitType, Topology};
 
@@ -8,6 +10,7 @@ use crate::communicators::{members, refusal};
 
 const NO_ANY_TAG: &str = "mpi_assert_no_any_tag";
 const STRICT: &str = "mpi_assert_strict_persistent_collective_ordering";
+const EXACT: &str = "mpi_assert_exact_length";
 const KINDS: &str = "mpi_assert_memory_alloc_kinds";
 const SHARED: &str = "use_shared_memory";
 
@@ -15,7 +18,7 @@ fn defaults_with<const N: usize>(pairs: [(&str, &str); N]) -> Info {
     let mut info = Info::from([
         (NO_ANY_TAG, "false"),
         ("mpi_assert_no_any_source", "false"),
-        ("mpi_assert_exact_length", "false"),
+        (EXACT, "false"),
         ("mpi_assert_allow_overtaking", "false"),
         (STRICT, "false"),
         ("mpi_memory_alloc_kinds", "mpi,system"),
@@ -158,4 +161,73 @@ fn allowing_overtaking_disturbs_nothing_in_flight(world: SimpleCommunicator) -> 
     }
     assert_eq!(members(&comm), [0, 1]);
     Ok(())
+}
+
+#[rmpi_safe::test(ranks = [1, 2, 5])]
+fn a_hint_that_cannot_be_honoured_travels_and_comes_into_use_later(world: SimpleCommunicator) -> Result<()> {
+    let is_shared = |comm: &SimpleCommunicator| comm.as_core().team().uses_shared_memory();
+    let comm = world.duplicate();
+    if world.rank() == world.size() - 1 {
+        limit_shared_memory(Some(0));
+    }
+    comm.set_info(&Info::from([(SHARED, "Yes")]))?;
+    assert_eq!((comm.info().get(SHARED), comm.requested_info().get(SHARED)), (None, Some("Yes")));
+    assert_eq!(comm.duplicate().info().get(SHARED), None);
+    assert!(members(&comm) == members(&world) && !is_shared(&comm));
+
+    limit_shared_memory(None);
+    let (copy, faithful) = (comm.duplicate(), comm.duplicate_with_info(&comm.info())?);
+    assert_eq!([&comm, &copy, &faithful].map(is_shared), [false, true, false]);
+    assert_eq!((copy.info().get(SHARED), comm.info().get(SHARED)), (Some("Yes"), None));
+    assert_eq!((faithful.info().get(SHARED), faithful.requested_info().get(SHARED)), (None, None));
+    assert_eq!(members(&copy), members(&world));
+
+    copy.set_info(&CommHints::builder().use_shared_memory(false).build().into())?;
+    (0..40).for_each(|_| copy.barrier());
+    assert_eq!((copy.info().get(SHARED), is_shared(&copy)), (Some("false"), false));
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn an_empty_list_of_memory_kinds_is_a_value(world: SimpleCommunicator) -> Result<()> {
+    world.set_info(&Info::from([(KINDS, ""), ("", "")]))?;
+    assert_eq!((world.info(), world.requested_info().get("")), (defaults_with([(KINDS, "")]), Some("")));
+    Ok(())
+}
+
+#[test]
+fn the_builders_give_each_hint_under_its_reserved_key() {
+    let comm =
+        CommHints::builder().no_any_tag(true).no_any_source(false).exact_length(true).allow_overtaking(false);
+    let comm =
+        comm.strict_persistent_collective_ordering(true).memory_alloc_kinds("mpi").use_shared_memory(true);
+    let mut expected = defaults_with([(NO_ANY_TAG, "true"), (EXACT, "true"), (STRICT, "true")]);
+    expected.extend([(KINDS, "mpi"), (SHARED, "true")]);
+    expected.delete("mpi_memory_alloc_kinds").unwrap();
+    assert_eq!(Info::from(comm.build()), expected);
+
+    let file = FileHints::builder()
+        .access_style([AccessStyle::ReadMostly, AccessStyle::ReverseSequential])
+        .memory_alloc_kinds("system")
+        .collective_buffering(true)
+        .cb_block_size(1)
+        .cb_buffer_size(2)
+        .cb_nodes(3)
+        .chunked([40, 50])
+        .chunked_item([8])
+        .chunked_size([4, 5])
+        .file_perm(0o640)
+        .io_node_list(["a", "b"])
+        .nb_proc(6)
+        .num_io_nodes(7)
+        .striping_factor(9)
+        .striping_unit(10);
+    let expected = "access_style=read_mostly,reverse_sequential mpi_assert_memory_alloc_kinds=system \
+        collective_buffering=true cb_block_size=1 cb_buffer_size=2 cb_nodes=3 chunked=40,50 chunked_item=8 \
+        chunked_size=4,5 file_perm=0640 io_node_list=a,b nb_proc=6 num_io_nodes=7 striping_factor=9 striping_unit=10";
+    assert_eq!(
+        Info::from(file.build()),
+        expected.split(' ').filter_map(|pair| pair.split_once('=')).collect()
+    );
+    assert!(Info::from(FileHints::default()).is_empty() && Info::from(CommHints::default()).is_empty());
 }

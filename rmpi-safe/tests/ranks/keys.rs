@@ -90,7 +90,12 @@ fn a_value_is_dropped_after_its_callback_and_its_last_reader(world: SimpleCommun
         }
     }
     let log = Log::default();
-    let key = CommKey::<Noisy>::builder().on_delete(|_, value| Ok(value.0.note("delete"))).build();
+    let key = CommKey::<Noisy>::builder()
+        .on_delete(|_, value| {
+            value.0.note("delete");
+            Ok(())
+        })
+        .build();
     key.set(&world, Noisy(log.clone()))?;
     key.set(&world, Noisy(log.clone()))?;
     assert_eq!(log.take(), "delete, drop");
@@ -259,7 +264,10 @@ fn a_predefined_datatype_carries_attributes(_world: SimpleCommunicator) -> Resul
     let (log, int) = (Log::default(), i32::equivalent_datatype());
     let events = log.clone();
     let key = DatatypeKey::<i32>::builder()
-        .on_delete(move |datatype, value| Ok(events.note(format!("{value} {}", datatype.is(&int)))))
+        .on_delete(move |datatype, value| {
+            events.note(format!("{value} {}", datatype.is(&int)));
+            Ok(())
+        })
         .build();
     key.set(&int, 1).and(key.set(&int, 2))?;
     assert_eq!((log.take().as_str(), key.get(&i32::equivalent_datatype())), ("1 true", Some(2.into())));

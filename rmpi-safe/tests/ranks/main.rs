@@ -1,11 +1,14 @@
 //! Tests that run on real processes, in one binary so that they link quickly.
 
+mod callbacks;
 mod communicators;
 mod datatype;
 mod environment;
+mod footprint;
 mod hints;
 mod intercommunicators;
 mod keys;
+mod leaks;
 mod operation;
 mod topologies;
 mod typed_attributes;

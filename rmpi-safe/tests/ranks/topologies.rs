@@ -2,7 +2,7 @@
 
 use rmpi_safe::error::ErrorClass;
 use rmpi_safe::prelude::*;
-use rmpi_safe::topology::{CartesianLayout, IntoTopology, Neighbor, Topology};
+use rmpi_safe::topology::{CartesianLayout, IntoTopology, Neighbor, Topology, balance_dimensions};
 
 use crate::communicators::{members, refusal};
 
@@ -119,4 +119,38 @@ fn edges_from_anywhere_reach_their_ends(world: SimpleCommunicator) -> Result<()>
     )?;
     assert_eq!(star.sources(), [Neighbor { rank: 0, weight: None }]);
     Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn bad_slices_and_edges_fail_on_every_rank(world: SimpleCommunicator) {
+    let (rank, none) = (world.rank(), Info::new());
+    assert!(refusal(|| world.create_cartesian_communicator(&[2], &[], false)).contains("period"));
+    let huge = refusal(|| world.create_cartesian_communicator(&[i32::MAX; 4], &[false; 4], false));
+    assert!(huge.contains("2147483647"), "{huge}");
+    let grid = world.create_cartesian_communicator(&[2, 1], &[true; 2], false).unwrap();
+    assert!(refusal(|| grid.subgroup(&[true])).contains("2 dimensions"));
+    assert!(refusal(|| grid.subgroup(&[true, rank == 0])).contains("ranks 0 and 1 differ"));
+    assert!(refusal(|| grid.rank_to_coordinates(2)).contains("rank 2 is outside"));
+    assert_eq!(grid.shift(0, i32::MIN), (Some(rank), Some(rank)));
+
+    let error = world.create_distributed_graph_communicator([(0, rank * 2)], &none).unwrap_err();
+    assert_eq!(error.class(), [ErrorClass::Arg, ErrorClass::Rank][rank as usize]);
+    let error = world.create_graph_communicator(&[[rank], [0]]).unwrap_err();
+    assert!(error.to_string().contains("ranks 0 and 1 differ"), "{error}");
+    assert_eq!(world.create_graph_communicator(&[[0], [0], [0]]).unwrap_err().class(), ErrorClass::Topology);
+    assert_eq!(members(&grid), [0, 1]);
+}
+
+#[test]
+fn balanced_dimensions_are_as_close_as_a_search_finds() {
+    for ranks in 1..=360 {
+        let grids = (1..=ranks).flat_map(|a| (1..=a).map(move |b| [a, b, ranks / (a * b)]));
+        let spreads = grids.filter(|&[a, b, c]| a * b * c == ranks && c <= b).map(|[a, _, c]| a - c);
+        let [a, b, c] = balance_dimensions(ranks, [0; 3]).unwrap();
+        assert!(a >= b && b >= c && a * b * c == ranks);
+        assert_eq!(Some(a - c), spreads.min(), "{ranks} ranks");
+    }
+    for (ranks, dims) in [(7, [2, 0]), (6, [2, 2]), (0, [0, 0]), (-4, [0, 0]), (4, [-2, 0])] {
+        assert!(balance_dimensions(ranks, dims).is_err(), "{ranks} ranks in {dims:?}");
+    }
 }

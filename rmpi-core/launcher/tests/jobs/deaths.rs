@@ -1,7 +1,7 @@
 //! The first death ends the job, is reported once and sets the status.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{self, Child, Command};
+use std::process::{self, Command};
 
 use rmpi_safe::prelude::*;
 
@@ -21,8 +21,8 @@ fn with_rank_1(die: fn(&SimpleCommunicator) -> Result<(), &'static str>) -> Ende
     run(rmpirun(&["-n", "3"]).args(program))
 }
 
-fn signal(name: &str, job: &Child) {
-    let script = ["-c", r#"kill -s "$0" "$1""#, name, &job.id().to_string()];
+fn signal(name: &str, process: u32) {
+    let script = ["-c", r#"kill -s "$0" "$1""#, name, &process.to_string()];
     assert!(Command::new("sh").args(script).status().unwrap().success());
 }
 
@@ -51,6 +51,21 @@ fn an_abort_whose_code_would_read_as_success() {
 #[test]
 fn a_signal() {
     with_rank_1(|_| process::abort()).assert_failed(134, "rank 1 was killed by SIGABRT");
+}
+
+#[test]
+fn a_rank_that_is_killed_while_the_others_wait_for_it() {
+    let program = program(|| {
+        rmpi_safe::launch(1, |world| {
+            (0..50).for_each(|_| world.barrier());
+            if world.rank() == 2 {
+                signal("KILL", process::id());
+                linger();
+            }
+            world.barrier();
+        });
+    });
+    run(rmpirun(&["-n", "4"]).args(program)).assert_failed(137, "rank 2 was killed by SIGKILL");
 }
 
 #[test]
@@ -131,7 +146,7 @@ fn a_killed_launcher_takes_its_ranks_along_even_behind_two_shells() {
 fn sigterm_ends_the_ranks_and_then_the_launcher() {
     let program = program(|| rmpi_safe::launch(1, |_| linger()));
     let job = start(rmpirun(&["-n", "3"]).args(program), 3);
-    signal("TERM", &job);
+    signal("TERM", job.id());
     let job = end(job);
     assert_eq!((job.status.signal(), &*job.stderr), (Some(15), "rmpi: the job was ended by SIGTERM\n"));
 }
@@ -140,6 +155,6 @@ fn sigterm_ends_the_ranks_and_then_the_launcher() {
 fn every_rank_can_handle_a_signal() {
     let script = "trap 'echo saved; exit 0' TERM; echo ready; while :; do sleep 0.02; done";
     let job = start(&mut rmpirun(&["-n", "3", "sh", "-c", script, &marker()]), 3);
-    signal("TERM", &job);
+    signal("TERM", job.id());
     assert_eq!(end(job).lines(), ["saved"; 3]);
 }

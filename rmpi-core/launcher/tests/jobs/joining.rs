@@ -115,6 +115,20 @@ fn a_process_initializes_once_and_reports_its_state() {
 }
 
 #[test]
+fn ranks_share_no_file_that_could_outlive_them() {
+    let program = program(|| {
+        rmpi_safe::launch(1, |world| {
+            world.set_info(&CommHints::builder().use_shared_memory(true).build().into()).unwrap();
+            let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+            let mut shared = maps.lines().filter(|line| line.contains(" rw-s ")).peekable();
+            let is_anonymous = |line: &str| line.ends_with("/memfd:rmpi (deleted)");
+            println!("{}", shared.peek().is_some() && shared.all(is_anonymous));
+        });
+    });
+    assert_eq!(run(rmpirun(&["-n", "2"]).args(program)).lines(), ["true"; 2]);
+}
+
+#[test]
 fn ranks_may_use_every_core_unless_they_are_bound() {
     let allowed = || {
         let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod deaths;
+mod finalizing;
 mod joining;
 mod output;
 mod self_launch;

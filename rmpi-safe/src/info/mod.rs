@@ -1,5 +1,8 @@
 //! Hints: [`Info`] carries them as text, and typed builders make the ones that rmpi knows.
 
+mod file;
+
+pub use file::{AccessStyle, FileHints};
 pub use rmpi_core::comm::CommHints;
 pub use rmpi_core::info::Info;
 

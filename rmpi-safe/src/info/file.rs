@@ -1,0 +1,117 @@
+//! The hints that MPI reserves for files.
+
+use typed_builder::TypedBuilder;
+
+use super::Info;
+
+/// How a file will be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessStyle {
+    /// Each part is read once.
+    ReadOnce,
+    /// Each part is written once.
+    WriteOnce,
+    /// Most accesses read.
+    ReadMostly,
+    /// Most accesses write.
+    WriteMostly,
+    /// Accesses go from front to back.
+    Sequential,
+    /// Accesses go from back to front.
+    ReverseSequential,
+    /// Accesses have no order.
+    Random,
+}
+
+impl AccessStyle {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::ReadOnce => "read_once",
+            Self::WriteOnce => "write_once",
+            Self::ReadMostly => "read_mostly",
+            Self::WriteMostly => "write_mostly",
+            Self::Sequential => "sequential",
+            Self::ReverseSequential => "reverse_sequential",
+            Self::Random => "random",
+        }
+    }
+}
+
+/// The hints that MPI reserves for a file. Convert them into an [`Info`], which gets those that were set, each
+/// under the name of its setter. All ranks must give them alike, except for the first two.
+///
+/// ```
+/// use rmpi_safe::info::{AccessStyle, FileHints, Info};
+///
+/// let hints = FileHints::builder().access_style([AccessStyle::WriteOnce]).striping_factor(8).build();
+/// assert_eq!(Info::from(hints), Info::from([("access_style", "write_once"), ("striping_factor", "8")]));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, TypedBuilder)]
+#[builder(field_defaults(default, setter(strip_option)))]
+pub struct FileHints {
+    /// How this rank will use the file.
+    #[builder(setter(into))]
+    access_style: Option<Vec<AccessStyle>>,
+    /// `mpi_assert_memory_alloc_kinds`: the only kinds of memory that buffers lie in, between commas.
+    #[builder(setter(into))]
+    memory_alloc_kinds: Option<String>,
+    /// Whether some ranks may collect the others' data in a collective access.
+    collective_buffering: Option<bool>,
+    /// The bytes that such a rank accesses at a time.
+    cb_block_size: Option<usize>,
+    /// The bytes of buffer that such a rank may use.
+    cb_buffer_size: Option<usize>,
+    /// The number of machines that collect.
+    cb_nodes: Option<usize>,
+    /// The extents of the array that the file holds, the most significant first.
+    #[builder(setter(into))]
+    chunked: Option<Vec<usize>>,
+    /// The size of that array's entries, in bytes.
+    #[builder(setter(into))]
+    chunked_item: Option<Vec<usize>>,
+    /// The extents of the parts in which that array is accessed.
+    #[builder(setter(into))]
+    chunked_size: Option<Vec<usize>>,
+    /// The permission bits of a file that is created, such as `0o640`. The text is octal.
+    file_perm: Option<u32>,
+    /// The devices that should store a file that is created.
+    #[builder(setter(!strip_option, transform = |nodes: impl IntoIterator<Item: Into<String>>|
+        Some(nodes.into_iter().map(Into::into).collect())))]
+    io_node_list: Option<Vec<String>>,
+    /// The number of ranks that will usually access the file.
+    nb_proc: Option<usize>,
+    /// The number of storage devices in the system.
+    num_io_nodes: Option<usize>,
+    /// The number of devices over which a file that is created is spread.
+    striping_factor: Option<usize>,
+    /// The bytes that go to one device before the next has its turn.
+    striping_unit: Option<usize>,
+}
+
+impl From<FileHints> for Info {
+    fn from(hints: FileHints) -> Self {
+        let number = |number: Option<usize>| number.as_ref().map(usize::to_string);
+        let numbers =
+            |list: Option<Vec<usize>>| Some(list?.iter().map(usize::to_string).collect::<Vec<_>>().join(","));
+        let styles =
+            |list: Vec<AccessStyle>| list.iter().map(AccessStyle::name).collect::<Vec<_>>().join(",");
+        let pairs = [
+            ("access_style", hints.access_style.map(styles)),
+            ("mpi_assert_memory_alloc_kinds", hints.memory_alloc_kinds),
+            ("collective_buffering", hints.collective_buffering.as_ref().map(bool::to_string)),
+            ("cb_block_size", number(hints.cb_block_size)),
+            ("cb_buffer_size", number(hints.cb_buffer_size)),
+            ("cb_nodes", number(hints.cb_nodes)),
+            ("chunked", numbers(hints.chunked)),
+            ("chunked_item", numbers(hints.chunked_item)),
+            ("chunked_size", numbers(hints.chunked_size)),
+            ("file_perm", hints.file_perm.map(|bits| format!("{bits:04o}"))),
+            ("io_node_list", hints.io_node_list.map(|nodes| nodes.join(","))),
+            ("nb_proc", number(hints.nb_proc)),
+            ("num_io_nodes", number(hints.num_io_nodes)),
+            ("striping_factor", number(hints.striping_factor)),
+            ("striping_unit", number(hints.striping_unit)),
+        ];
+        pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+}

@@ -224,6 +224,10 @@ impl Engine {
         self.member.finalize();
         // Until then a peer may still need room in a ring, or a refusal.
         self.wait_until(|| self.member.all_finalized().then_some(()));
+        self.change(|exchange| {
+            while exchange.pass() {}
+            exchange.protocol.fail_receives();
+        });
     }
 
     fn finish_all(&self, matters: impl Fn(&Work, &Owner) -> bool) {

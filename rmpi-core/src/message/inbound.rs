@@ -4,15 +4,15 @@ use smallvec::SmallVec;
 use zerocopy::FromBytes;
 
 use super::envelope::Envelope;
-use super::exchange::{BYTES_PER_PASS, Exchange, Phase, Protocol, cost};
+use super::exchange::{BYTES_PER_PASS, Exchange, FINALIZED, Phase, Protocol, cost};
 use super::frame::{Frame, Terms};
 use super::operation::{OperationId, Work};
 use super::status::Status;
 use super::unexpected::EarlyId;
 use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
-use crate::ensure;
 use crate::error::Result;
 use crate::ids::Peer;
+use crate::{ensure, error};
 
 /// What the first frame of a message says about it.
 #[derive(Clone, Copy)]
@@ -290,6 +290,14 @@ impl Protocol {
         }
         // Without credit every send takes the path that checks the phase.
         self.links.iter_mut().for_each(|link| link.credit = 0);
+    }
+
+    /// Ends the receives that have not matched, when nothing more can come.
+    pub(super) fn fail_receives(&mut self) {
+        let receives = self.operations.iter().filter(|(_, work, _)| matches!(work, Work::Receive(_)));
+        for id in receives.map(|(id, ..)| id).collect::<Vec<_>>() {
+            self.unpost(id, Err(error!(Other, "{FINALIZED}")));
+        }
     }
 
     /// Handles the frames that are not the common `Message`.

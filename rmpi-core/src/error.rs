@@ -1,6 +1,7 @@
 //! The one error type: an MPI error class and a message that names the values at fault.
 
 use std::fmt;
+use std::panic::Location;
 
 /// The result of an rmpi call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -65,7 +66,10 @@ pub enum ErrorClass {
 }
 
 /// A failed call: its [`ErrorClass`] and a message that names the cause.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+///
+/// `Display` gives the message. `Debug`, which `unwrap` and a failing `main` print, adds the class and the
+/// [`location`](Self::location). Equality ignores the location.
+#[derive(Clone, Eq, thiserror::Error)]
 #[error("{}", .0.message)]
 pub struct Error(Box<Details>);
 
@@ -73,6 +77,7 @@ pub struct Error(Box<Details>);
 struct Details {
     class: ErrorClass,
     message: String,
+    location: Option<&'static Location<'static>>,
 }
 
 impl Error {
@@ -80,18 +85,39 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { class, message: message.to_string() }))
+        Self(Box::new(Details { class, message: message.to_string(), location: None }))
     }
 
     /// The MPI error class.
     pub fn class(&self) -> ErrorClass {
         self.0.class
     }
+
+    /// The line of the program's call that failed, if it is known.
+    pub fn location(&self) -> Option<&'static Location<'static>> {
+        self.0.location
+    }
+
+    /// The same error, located at the caller's line. A later call replaces that, so the outermost one counts.
+    #[cold]
+    #[track_caller]
+    #[doc(hidden)]
+    pub fn at_caller(mut self) -> Self {
+        self.0.location = Some(Location::caller());
+        self
+    }
+}
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.class() == other.class() && self.0.message == other.0.message
+    }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} ({:?})", self.class())
+        write!(f, "{self} ({:?})", self.class())?;
+        self.location().map_or(Ok(()), |location| write!(f, " at {location}"))
     }
 }
 

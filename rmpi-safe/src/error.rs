@@ -2,6 +2,24 @@
 
 pub use rmpi_core::error::{Error, ErrorClass, Result};
 
+/// How a call that returns a `Result` says where it failed. The call must be `#[track_caller]`.
+pub(crate) trait AtCaller {
+    /// The same, with an error located at the line of the user's call.
+    #[track_caller]
+    fn at_caller(self) -> Self;
+}
+
+impl<T> AtCaller for Result<T> {
+    #[inline]
+    fn at_caller(self) -> Self {
+        // A closure would be the caller.
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(error.at_caller()),
+        }
+    }
+}
+
 /// How rsmpi's calls, which have no error value, report one.
 pub(crate) trait OrPanic<T> {
     /// The value, or a panic at the line of the user's call.

@@ -6,7 +6,7 @@
 use std::any::type_name;
 
 use rmpi_core::collective::Pattern;
-use rmpi_core::{ensure, error, ids};
+use rmpi_core::{ensure, ids};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -14,7 +14,7 @@ use super::calls::Call;
 use super::collectives::{Collectives, is_root, value_forms};
 use super::results::{Outgoing, apart, at_root, joined, spread, then};
 use crate::error::Result;
-use crate::point_to_point::encode;
+use crate::point_to_point::{self, encode};
 use crate::request::OwnedRequest;
 use crate::topology::Rank;
 
@@ -29,8 +29,7 @@ fn encoding<T: Serialize, C: Call>(values: &[T], make: impl FnOnce(Vec<Vec<u8>>)
 fn decode<T: DeserializeOwned>(source: usize, bytes: &[u8]) -> Result<T> {
     let name = type_name::<T>();
     ensure!(!bytes.is_empty(), Type, "rank {source} has given no serialized {name}");
-    rmp_serde::from_slice(bytes)
-        .map_err(|cause| error!(Type, "the value from rank {source} is no serialized {name}: {cause}"))
+    point_to_point::decode(bytes, format_args!("the value from rank {source}"))
 }
 
 /// Reads the one part that comes from the root.

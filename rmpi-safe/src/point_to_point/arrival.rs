@@ -38,6 +38,11 @@ impl<T: Equivalence> Slot<T> {
         let (layout, message::Status { source, tag, len, cancelled }) = (T::equivalent_layout(), status);
         ensure!(!cancelled, Request, "the receive was cancelled, so it has no value");
         ensure!(
+            source != ids::Rank::NULL,
+            Rank,
+            "a receive from PROC_NULL has no value: receive into a buffer"
+        );
+        ensure!(
             len == layout.size(),
             Count,
             "a message of {len} bytes from rank {source} with tag {tag} is too short for one {layout}"

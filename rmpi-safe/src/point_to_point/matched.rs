@@ -9,7 +9,7 @@ use super::arrival;
 use super::messages::with_buffer;
 use super::status::Status;
 use crate::datatype::{BufferMut, Equivalence, lower_mut};
-use crate::error::{OrPanic, Result};
+use crate::error::{AtCaller, OrPanic, Result};
 use crate::ffi::MPI_Message;
 use crate::raw::{AsRaw, AsRawMut};
 use crate::request::{OnDrop, OwnedRequest, Request, Scope};
@@ -48,22 +48,26 @@ impl Message {
     }
 
     /// Receives it as exactly one value. Fails like [`Messages::receive_from`](super::Messages::receive_from).
+    #[track_caller]
     pub fn receive<T: Equivalence>(self) -> Result<(T, Status)> {
-        arrival::matched_value(self.claimed)
+        arrival::matched_value(self.claimed).at_caller()
     }
 
     /// Receives it as however many values it has.
+    #[track_caller]
     pub fn receive_vec<T: Equivalence>(self) -> Result<(Vec<T>, Status)> {
-        arrival::matched_vector(self.claimed)
+        arrival::matched_vector(self.claimed).at_caller()
     }
 
     /// Receives it into `buffer`, which may be longer.
+    #[track_caller]
     #[doc(alias = "MPI_Mrecv")]
     pub fn receive_into<B: BufferMut + ?Sized>(self, buffer: &mut B) -> Result<Status> {
-        self.claimed.receive(lower_mut(buffer)).map(Status)
+        self.claimed.receive(lower_mut(buffer)).map(Status).at_caller()
     }
 
     /// Starts to receive it into `buffer`, which the request gives back.
+    #[track_caller]
     #[doc(alias = "MPI_Imrecv")]
     pub fn start_receive_into<B>(self, buffer: B) -> Result<OwnedRequest<(B, Status)>>
     where
@@ -71,7 +75,7 @@ impl Message {
     {
         // SAFETY: the request owns the buffer.
         let start = |buffer: &mut B| unsafe { self.claimed.start_receive(lower_mut(buffer)) };
-        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer)
+        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// As [`receive`](Self::receive).

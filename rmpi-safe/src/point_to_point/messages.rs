@@ -11,7 +11,7 @@ use super::matched::Message;
 use super::status::Status;
 use crate::Tag;
 use crate::datatype::{Buffer, BufferMut, Equivalence, lower, lower_mut};
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::request::{OnDrop, OwnedRequest, PersistentRequest};
 use crate::topology::{Communicator, Rank};
 
@@ -80,6 +80,7 @@ pub trait Messages: Communicator {
     /// Sends `data`. It returns when the buffer is free again, which for a long message is after its receive has
     /// started.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Send")]
     fn send_to<B: Buffer + ?Sized>(
         &self,
@@ -92,6 +93,7 @@ pub trait Messages: Communicator {
 
     /// Sends `data`, and returns when `mode` counts the send as complete.
     #[inline]
+    #[track_caller]
     #[doc(alias("MPI_Bsend", "MPI_Ssend", "MPI_Rsend"))]
     fn send_in_mode<B: Buffer + ?Sized>(
         &self,
@@ -100,26 +102,29 @@ pub trait Messages: Communicator {
         tag: Tag,
         data: &B,
     ) -> Result<()> {
-        self.as_core().send(partner(destination), ids::Tag(tag), mode, lower(data))
+        self.as_core().send(partner(destination), ids::Tag(tag), mode, lower(data)).at_caller()
     }
 
     /// Receives a message that is exactly one value.
     #[inline]
+    #[track_caller]
     fn receive_from<T: Equivalence>(&self, source: Rank, tag: Tag) -> Result<(T, Status)> {
-        arrival::value(self.as_core(), ids::Rank(source), ids::Tag(tag))
+        arrival::value(self.as_core(), ids::Rank(source), ids::Tag(tag)).at_caller()
     }
 
     /// Receives a message as however many values it has.
+    #[track_caller]
     fn receive_vec_from<T: Equivalence>(
         &self,
         source: impl Into<Option<Rank>>,
         tag: Tag,
     ) -> Result<(Vec<T>, Status)> {
-        arrival::matched_vector(self.as_core().claim(partner(source), ids::Tag(tag))?)
+        self.as_core().claim(partner(source), ids::Tag(tag)).and_then(arrival::matched_vector).at_caller()
     }
 
     /// Receives a message into `buffer`, which may be longer.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Recv")]
     fn receive_from_into<B: BufferMut + ?Sized>(
         &self,
@@ -127,67 +132,80 @@ pub trait Messages: Communicator {
         tag: Tag,
         buffer: &mut B,
     ) -> Result<Status> {
-        self.as_core().receive(partner(source), ids::Tag(tag), lower_mut(buffer)).map(Status)
+        self.as_core().receive(partner(source), ids::Tag(tag), lower_mut(buffer)).map(Status).at_caller()
     }
 
     /// Waits for a message, and leaves it to be received.
+    #[track_caller]
     #[doc(alias = "MPI_Probe")]
     fn probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Status> {
-        self.as_core().probe(partner(source), ids::Tag(tag)).map(Status)
+        self.as_core().probe(partner(source), ids::Tag(tag)).map(Status).at_caller()
     }
 
     /// [`probe_from`](Self::probe_from), if that needs no waiting.
+    #[track_caller]
     #[doc(alias = "MPI_Iprobe")]
     fn try_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Option<Status>> {
-        Ok(self.as_core().try_probe(partner(source), ids::Tag(tag))?.map(Status))
+        Ok(self.as_core().try_probe(partner(source), ids::Tag(tag)).at_caller()?.map(Status))
     }
 
     /// Waits for a message, and sets it aside so that no other thread can receive it.
+    #[track_caller]
     #[doc(alias = "MPI_Mprobe")]
     fn matched_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Message> {
-        self.as_core().claim(partner(source), ids::Tag(tag)).map(Message::new)
+        self.as_core().claim(partner(source), ids::Tag(tag)).map(Message::new).at_caller()
     }
 
     /// [`matched_probe_from`](Self::matched_probe_from), if that needs no waiting.
+    #[track_caller]
     #[doc(alias = "MPI_Improbe")]
     fn try_matched_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Option<Message>> {
-        Ok(self.as_core().try_claim(partner(source), ids::Tag(tag))?.map(Message::new))
+        Ok(self.as_core().try_claim(partner(source), ids::Tag(tag)).at_caller()?.map(Message::new))
     }
 
     /// Sends one value and receives one. No arrangement of exchanges can deadlock.
     #[inline]
+    #[track_caller]
     fn exchange<T: Equivalence>(&self, route: Route, value: &impl Equivalence) -> Result<(T, Status)> {
         let context = self.as_core();
-        context.send_during(route.0, lower(value), |source, tag| arrival::value(context, source, tag))
+        context
+            .send_during(route.0, lower(value), |source, tag| arrival::value(context, source, tag))
+            .at_caller()
     }
 
     /// Sends some values and receives however many come.
+    #[track_caller]
     fn exchange_vec<T: Equivalence>(&self, route: Route, values: &[T]) -> Result<(Vec<T>, Status)> {
         let context = self.as_core();
-        context.send_during(route.0, lower(values), |source, tag| {
-            arrival::matched_vector(context.claim(source, tag)?)
-        })
+        context
+            .send_during(route.0, lower(values), |source, tag| {
+                arrival::matched_vector(context.claim(source, tag)?)
+            })
+            .at_caller()
     }
 
     /// Sends `data` and receives into `buffer`.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Sendrecv")]
     fn exchange_into<D, B>(&self, route: Route, data: &D, buffer: &mut B) -> Result<Status>
     where
         D: Buffer + ?Sized,
         B: BufferMut + ?Sized,
     {
-        self.as_core().send_receive(route.0, lower(data), lower_mut(buffer)).map(Status)
+        self.as_core().send_receive(route.0, lower(data), lower_mut(buffer)).map(Status).at_caller()
     }
 
     /// Sends what is in `buffer` and receives into it. A long message is copied first.
+    #[track_caller]
     #[doc(alias = "MPI_Sendrecv_replace")]
     fn exchange_in_place<B: BufferMut + ?Sized>(&self, route: Route, buffer: &mut B) -> Result<Status> {
-        self.as_core().send_receive_replace(route.0, lower_mut(buffer)).map(Status)
+        self.as_core().send_receive_replace(route.0, lower_mut(buffer)).map(Status).at_caller()
     }
 
     /// Starts to send `data`, which the request gives back. If it is cancelled in time, that fails with `Request`.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Isend")]
     fn start_send<B>(
         &self,
@@ -203,6 +221,7 @@ pub trait Messages: Communicator {
 
     /// [`start_send`](Self::start_send) in any mode.
     #[inline]
+    #[track_caller]
     #[doc(alias("MPI_Ibsend", "MPI_Issend", "MPI_Irsend"))]
     fn start_send_in_mode<B: Buffer + Send + 'static>(
         &self,
@@ -219,10 +238,12 @@ pub trait Messages: Communicator {
             ensure!(!outcome?.cancelled, Request, "the send was cancelled");
             Ok(data)
         })
+        .at_caller()
     }
 
     /// Starts to receive exactly one value. If it is cancelled in time, the request fails with `Request`.
     #[inline]
+    #[track_caller]
     fn start_receive<T>(&self, source: Rank, tag: Tag) -> Result<OwnedRequest<(T, Status)>>
     where
         T: Equivalence + Send + 'static,
@@ -235,10 +256,12 @@ pub trait Messages: Communicator {
         OwnedRequest::start(Slot::new(), OnDrop::Stop, start, |slot, outcome| unsafe {
             slot.filled(outcome?)
         })
+        .at_caller()
     }
 
     /// Starts to receive into `buffer`, which the request gives back, also when it has been cancelled.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Irecv")]
     fn start_receive_into<B: BufferMut + Send + 'static>(
         &self,
@@ -250,10 +273,11 @@ pub trait Messages: Communicator {
         // SAFETY: Owned.
         let start =
             |buffer: &mut B| unsafe { context.start_receive(source, ids::Tag(tag), lower_mut(buffer)) };
-        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer)
+        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// Starts an [`exchange_into`](Self::exchange_into), whose request gives both buffers back.
+    #[track_caller]
     #[doc(alias = "MPI_Isendrecv")]
     fn start_exchange_into<D, B>(
         &self,
@@ -269,10 +293,11 @@ pub trait Messages: Communicator {
             // SAFETY: Owned.
             unsafe { self.as_core().start_send_receive(route.0, lower(data), lower_mut(buffer)) }
         };
-        OwnedRequest::start((data, buffer), OnDrop::Stop, start, with_buffer)
+        OwnedRequest::start((data, buffer), OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// Starts an [`exchange_in_place`](Self::exchange_in_place), whose request gives the buffer back.
+    #[track_caller]
     #[doc(alias = "MPI_Isendrecv_replace")]
     fn start_exchange_in_place<B>(&self, route: Route, buffer: B) -> Result<OwnedRequest<(B, Status)>>
     where
@@ -281,10 +306,11 @@ pub trait Messages: Communicator {
         // SAFETY: Owned.
         let start =
             |buffer: &mut B| unsafe { self.as_core().start_send_receive_replace(route.0, lower_mut(buffer)) };
-        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer)
+        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// Sets up a send of whatever `data` holds at each start.
+    #[track_caller]
     #[doc(alias("MPI_Send_init", "MPI_Bsend_init", "MPI_Ssend_init", "MPI_Rsend_init"))]
     fn persistent_send<B: Buffer + Send + 'static>(
         &self,
@@ -294,13 +320,14 @@ pub trait Messages: Communicator {
         data: B,
     ) -> Result<PersistentRequest<B>> {
         let (comm, destination, tag) = (self.as_core().clone(), partner(destination), ids::Tag(tag));
-        comm.check_send(destination, tag)?;
+        comm.check_send(destination, tag).at_caller()?;
         // SAFETY: Owned.
         let start = move |data: &mut B| unsafe { comm.start_send(destination, tag, mode, lower(data)) };
         Ok(PersistentRequest::new(data, OnDrop::Finish, start))
     }
 
     /// Sets up a receive into `buffer`.
+    #[track_caller]
     #[doc(alias = "MPI_Recv_init")]
     fn persistent_receive<B: BufferMut + Send + 'static>(
         &self,
@@ -309,7 +336,7 @@ pub trait Messages: Communicator {
         buffer: B,
     ) -> Result<PersistentRequest<B>> {
         let (comm, source, tag) = (self.as_core().clone(), partner(source), ids::Tag(tag));
-        comm.check_receive(source, tag)?;
+        comm.check_receive(source, tag).at_caller()?;
         // SAFETY: Owned.
         let start = move |buffer: &mut B| unsafe { comm.start_receive(source, tag, lower_mut(buffer)) };
         Ok(PersistentRequest::new(buffer, OnDrop::Stop, start))

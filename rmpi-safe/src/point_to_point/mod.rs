@@ -29,7 +29,7 @@ pub use send_receive::{
 #[cfg(feature = "serde")]
 pub use serialized::SerializedMessages;
 #[cfg(feature = "serde")]
-pub(crate) use serialized::encode;
+pub(crate) use serialized::{decode, encode};
 pub use source::Source;
 pub use status::Status;
 

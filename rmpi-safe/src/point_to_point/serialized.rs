@@ -4,8 +4,9 @@
 //! shape is an error.
 
 use std::any::type_name;
+use std::fmt;
 
-use rmpi_core::error;
+use rmpi_core::{ensure, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,13 +14,24 @@ use super::matched::Message;
 use super::messages::Messages;
 use super::status::Status;
 use crate::Tag;
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::request::OwnedRequest;
 use crate::topology::{Communicator, Rank};
 
+#[track_caller]
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     rmp_serde::to_vec_named(value)
         .map_err(|cause| error!(Type, "cannot serialize a {}: {cause}", type_name::<T>()))
+        .at_caller()
+}
+
+/// The one value in `bytes`. An error calls them `origin`.
+pub(crate) fn decode<T: DeserializeOwned>(mut bytes: &[u8], origin: fmt::Arguments<'_>) -> Result<T> {
+    let name = type_name::<T>();
+    let value = rmp_serde::from_read(&mut bytes)
+        .map_err(|cause| error!(Type, "{origin} is no serialized {name}: {cause}"))?;
+    ensure!(bytes.is_empty(), Type, "{origin} is no serialized {name}: {} bytes are left over", bytes.len());
+    Ok(value)
 }
 
 impl Message {
@@ -27,12 +39,12 @@ impl Message {
     ///
     /// # Errors
     /// `Type` if it is not a serialized `T`. The message is consumed.
+    #[track_caller]
     pub fn receive_serialized<T: DeserializeOwned>(self) -> Result<(T, Status)> {
         let (bytes, status) = self.receive_vec::<u8>()?;
-        let (source, tag, name) = (status.0.source, status.0.tag, type_name::<T>());
-        let value = rmp_serde::from_slice(&bytes).map_err(|cause| {
-            error!(Type, "the message from rank {source} with tag {tag} is no serialized {name}: {cause}")
-        })?;
+        let (source, tag) = (status.source_rank(), status.tag());
+        let value =
+            decode(&bytes, format_args!("the message from rank {source} with tag {tag}")).at_caller()?;
         Ok((value, status))
     }
 }
@@ -58,6 +70,7 @@ impl Message {
 /// `Type` if the value cannot be written or read, and those of [`Messages`].
 pub trait SerializedMessages: Communicator {
     /// Sends `value` as [`send_to`](Messages::send_to) does.
+    #[track_caller]
     fn send_serialized<T>(&self, destination: impl Into<Option<Rank>>, tag: Tag, value: &T) -> Result<()>
     where
         T: Serialize + ?Sized,
@@ -66,6 +79,7 @@ pub trait SerializedMessages: Communicator {
     }
 
     /// Starts to send `value`, which is free again at once. The request gives the bytes that were sent.
+    #[track_caller]
     fn start_send_serialized<T: Serialize + ?Sized>(
         &self,
         destination: impl Into<Option<Rank>>,
@@ -76,6 +90,7 @@ pub trait SerializedMessages: Communicator {
     }
 
     /// Receives one value.
+    #[track_caller]
     fn receive_serialized<T: DeserializeOwned>(&self, source: Rank, tag: Tag) -> Result<(T, Status)> {
         self.matched_probe_from(source, tag)?.receive_serialized()
     }

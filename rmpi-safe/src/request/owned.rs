@@ -12,7 +12,7 @@ use std::{fmt, mem};
 use rmpi_core::{error, message};
 
 use super::stationary::Stationary;
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 
 /// What becomes of an operation whose request is dropped before it is complete.
 #[doc(hidden)]
@@ -137,17 +137,20 @@ impl<T> OwnedRequest<T> {
     /// The operation's own; `ProcAborted` if it waits for a rank that has finalized; `Request` if a test has
     /// taken the outcome.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(mut self) -> Result<T> {
         let outcome = self.request.wait();
-        self.report(outcome)
+        self.report(outcome).at_caller()
     }
 
     /// Takes the outcome if the operation is complete. Fails like [`wait`](Self::wait).
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Option<Result<T>> {
-        self.request.test().map(|outcome| self.report(outcome))
+        let outcome = self.request.test()?;
+        Some(self.report(outcome).at_caller())
     }
 
     /// Whether the operation is complete. It drives progress, as a test does, and leaves the outcome in place.

@@ -8,7 +8,7 @@ use rmpi_core::message::{self, Persistent};
 
 use super::owned::OnDrop;
 use super::stationary::Stationary;
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::point_to_point::Status;
 
 type Starter<B> = Box<dyn FnMut(&mut B) -> Result<message::Request> + Send>;
@@ -59,10 +59,11 @@ impl<B: Send + 'static> PersistentRequest<B> {
     /// # Errors
     /// `Request` if it is active, and those of starting the operation.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Start")]
     pub fn start(&mut self) -> Result<()> {
         let (buffer, start) = self.parts.as_mut().expect(PRESENT);
-        self.run.start(|| start(buffer.get_mut()))
+        self.run.start(|| start(buffer.get_mut())).at_caller()
     }
 
     /// Waits for the operation. An inactive request gives an empty status at once.
@@ -70,16 +71,18 @@ impl<B: Send + 'static> PersistentRequest<B> {
     /// # Errors
     /// The operation's own, after which it can be started again.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(&mut self) -> Result<Status> {
-        self.run.wait().map(Status)
+        self.run.wait().map(Status).at_caller()
     }
 
     /// What [`wait`](Self::wait) gives, if that needs no waiting.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Option<Result<Status>> {
-        Some(self.run.test()?.map(Status))
+        Some(self.run.test()?.map(Status).at_caller())
     }
 
     /// Asks that this run of a send or receive not take place. See [`Status::is_cancelled`].
@@ -101,19 +104,22 @@ impl<B: Send + 'static> PersistentRequest<B> {
     /// # Errors
     /// `Request` if the request is active.
     #[inline]
+    #[track_caller]
     pub fn buffer(&self) -> Result<&B> {
-        self.run.check_inactive("read the buffer of")?;
+        self.run.check_inactive("read the buffer of").at_caller()?;
         Ok(self.parts.as_ref().expect(PRESENT).0.get())
     }
 
     /// The buffer, to be changed. Fails like [`buffer`](Self::buffer).
     #[inline]
+    #[track_caller]
     pub fn buffer_mut(&mut self) -> Result<&mut B> {
-        self.run.check_inactive("change the buffer of")?;
+        self.run.check_inactive("change the buffer of").at_caller()?;
         Ok(self.parts.as_mut().expect(PRESENT).0.get_mut())
     }
 
     /// Waits for the operation if it is active, and gives the buffer back. Fails like [`wait`](Self::wait).
+    #[track_caller]
     #[doc(alias = "MPI_Request_free")]
     pub fn into_buffer(mut self) -> Result<B> {
         self.wait()?;
@@ -137,6 +143,7 @@ impl<B: Send + 'static> fmt::Debug for PersistentRequest<B> {
 /// inactive ones are passed over.
 pub trait PersistentRequests {
     /// Starts each in turn, and stops at the first error.
+    #[track_caller]
     #[doc(alias = "MPI_Startall")]
     fn start_all(&mut self) -> Result<()>;
 
@@ -144,26 +151,32 @@ pub trait PersistentRequests {
     ///
     /// # Errors
     /// The first in the slice. The requests after it stay active.
+    #[track_caller]
     #[doc(alias = "MPI_Waitall")]
     fn wait_all(&mut self) -> Result<Vec<Status>>;
 
     /// Waits for one. `None` if none is active.
+    #[track_caller]
     #[doc(alias = "MPI_Waitany")]
     fn wait_any(&mut self) -> Option<(usize, Result<Status>)>;
 
     /// Waits for one, and reports all that are complete by then.
+    #[track_caller]
     #[doc(alias = "MPI_Waitsome")]
     fn wait_some(&mut self) -> Vec<(usize, Result<Status>)>;
 
     /// What [`wait_all`](Self::wait_all) gives, if all are complete.
+    #[track_caller]
     #[doc(alias = "MPI_Testall")]
     fn test_all(&mut self) -> Option<Result<Vec<Status>>>;
 
     /// One that is complete, if there is one.
+    #[track_caller]
     #[doc(alias = "MPI_Testany")]
     fn test_any(&mut self) -> Option<(usize, Result<Status>)>;
 
     /// Those that are complete.
+    #[track_caller]
     #[doc(alias = "MPI_Testsome")]
     fn test_some(&mut self) -> Vec<(usize, Result<Status>)>;
 }
@@ -172,38 +185,51 @@ fn active<B: Send>(requests: &[PersistentRequest<B>]) -> impl Iterator<Item = (u
     requests.iter().enumerate().filter_map(|(index, request)| Some((index, request.run.active()?)))
 }
 
+/// A loop keeps the user's line in errors, which a closure would not.
+#[track_caller]
+fn report<B: Send>(
+    requests: &mut [PersistentRequest<B>],
+    indices: Vec<usize>,
+) -> Vec<(usize, Result<Status>)> {
+    let mut reports = Vec::with_capacity(indices.len());
+    for index in indices {
+        reports.push((index, requests[index].wait()));
+    }
+    reports
+}
+
 impl<B: Send + 'static> PersistentRequests for [PersistentRequest<B>] {
     fn start_all(&mut self) -> Result<()> {
-        self.iter_mut().try_for_each(PersistentRequest::start)
+        self.iter_mut().try_for_each(PersistentRequest::start).at_caller()
     }
 
     fn wait_all(&mut self) -> Result<Vec<Status>> {
-        self.iter_mut().map(PersistentRequest::wait).collect()
+        self.iter_mut().map(PersistentRequest::wait).collect::<Result<_>>().at_caller()
     }
 
     fn wait_any(&mut self) -> Option<(usize, Result<Status>)> {
-        message::Request::wait_any(|| active(self)).map(|index| (index, self[index].wait()))
+        let index = message::Request::wait_any(|| active(self))?;
+        Some((index, self[index].wait()))
     }
 
     fn wait_some(&mut self) -> Vec<(usize, Result<Status>)> {
-        message::Request::wait_some(|| active(self))
-            .into_iter()
-            .map(|index| (index, self[index].wait()))
-            .collect()
+        report(self, message::Request::wait_some(|| active(self)))
     }
 
     fn test_all(&mut self) -> Option<Result<Vec<Status>>> {
-        message::Request::test_all(active(self).map(|(_, request)| request)).then(|| self.wait_all())
+        if message::Request::test_all(active(self).map(|(_, request)| request)) {
+            Some(self.wait_all())
+        } else {
+            None
+        }
     }
 
     fn test_any(&mut self) -> Option<(usize, Result<Status>)> {
-        message::Request::test_any(active(self)).map(|index| (index, self[index].wait()))
+        let index = message::Request::test_any(active(self))?;
+        Some((index, self[index].wait()))
     }
 
     fn test_some(&mut self) -> Vec<(usize, Result<Status>)> {
-        message::Request::test_some(active(self))
-            .into_iter()
-            .map(|index| (index, self[index].wait()))
-            .collect()
+        report(self, message::Request::test_some(active(self)))
     }
 }

@@ -3,7 +3,7 @@
 use rmpi_core::message;
 
 use super::owned::OwnedRequest;
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 
 /// [`OwnedRequest`]s that report in the order of their completion, each in constant time.
 ///
@@ -22,8 +22,21 @@ use crate::error::Result;
 #[derive(Debug)]
 pub struct RequestSet<T: 'static>(message::RequestSet<OwnedRequest<T>>);
 
+#[track_caller]
 fn report<T>((key, request): (usize, OwnedRequest<T>)) -> (usize, Result<T>) {
     (key, request.wait())
+}
+
+/// A loop keeps the user's line in errors, which a closure would not.
+#[track_caller]
+fn report_each<T: 'static>(
+    complete: impl Iterator<Item = (usize, OwnedRequest<T>)>,
+) -> Vec<(usize, Result<T>)> {
+    let mut reports = Vec::new();
+    for member in complete {
+        reports.push(report(member));
+    }
+    reports
 }
 
 impl<T> RequestSet<T> {
@@ -53,42 +66,48 @@ impl<T> RequestSet<T> {
     }
 
     /// Waits for one request. `None` if the set is empty.
+    #[track_caller]
     #[doc(alias = "MPI_Waitany")]
     pub fn wait_any(&mut self) -> Option<(usize, Result<T>)> {
-        self.0.wait_any().map(report)
+        Some(report(self.0.wait_any()?))
     }
 
     /// Waits for one request, and reports all that are complete by then.
+    #[track_caller]
     #[doc(alias = "MPI_Waitsome")]
     pub fn wait_some(&mut self) -> Vec<(usize, Result<T>)> {
-        self.0.wait_some().map(report).collect()
+        report_each(self.0.wait_some())
     }
 
     /// Waits for all requests, and gives their results in the order of their keys.
     ///
     /// # Errors
     /// The first in that order. The requests after it are dropped.
+    #[track_caller]
     #[doc(alias = "MPI_Waitall")]
     pub fn wait_all(&mut self) -> Result<Vec<T>> {
-        self.0.drain().map(OwnedRequest::wait).collect()
+        self.0.drain().map(OwnedRequest::wait).collect::<Result<_>>().at_caller()
     }
 
     /// One request that is complete, if there is one.
+    #[track_caller]
     #[doc(alias = "MPI_Testany")]
     pub fn test_any(&mut self) -> Option<(usize, Result<T>)> {
-        self.0.test_any().map(report)
+        Some(report(self.0.test_any()?))
     }
 
     /// The requests that are complete.
+    #[track_caller]
     #[doc(alias = "MPI_Testsome")]
     pub fn test_some(&mut self) -> Vec<(usize, Result<T>)> {
-        self.0.test_some().map(report).collect()
+        report_each(self.0.test_some())
     }
 
     /// What [`wait_all`](Self::wait_all) gives, if all requests are complete.
+    #[track_caller]
     #[doc(alias = "MPI_Testall")]
     pub fn test_all(&mut self) -> Option<Result<Vec<T>>> {
-        self.0.test_all().then(|| self.wait_all())
+        if self.0.test_all() { Some(self.wait_all()) } else { None }
     }
 }
 

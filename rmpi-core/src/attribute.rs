@@ -265,6 +265,15 @@ impl<H: Host, T: Send + Sync + 'static> Key<H, T> {
         Some(typed(value))
     }
 
+    /// A copy of the value under this key.
+    #[inline]
+    pub fn get_copy(&self, host: &H) -> Option<T>
+    where
+        T: Copy,
+    {
+        host.attributes().store.lock().entries.get(&self.id)?.value.downcast_ref().copied()
+    }
+
     /// Deletes the value under this key, if there is one, and stores a new one.
     ///
     /// # Errors

@@ -36,6 +36,9 @@ pub(crate) fn run(harness: &Harness) -> Result<()> {
 
     let key = CommKey::new();
     key.set(world, rank)?;
-    let get = || black_box(&key).get(black_box(world));
-    measure(harness, "object/attr_get", get, |value| assert_eq!(value.as_deref(), Some(&rank)))
+    // The C call copies a word out. `get` also keeps the value alive, which C has no counterpart for.
+    let copy = || black_box(&key).get_copy(black_box(world));
+    measure(harness, "object/attr_get", copy, |value| assert_eq!(value, Some(rank)))?;
+    let share = || black_box(&key).get(black_box(world));
+    measure(harness, "object/attr_get_arc", share, |value| assert_eq!(value.as_deref(), Some(&rank)))
 }

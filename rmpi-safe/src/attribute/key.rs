@@ -23,7 +23,7 @@ use crate::error::Result;
 /// let depth = CommKey::<u32>::builder().on_duplicate(|_comm, depth| Ok(Some(depth + 1))).build();
 /// depth.set(&universe.world(), 0)?;
 /// let copy = universe.world().duplicate();
-/// assert_eq!(depth.get(&copy).as_deref(), Some(&1));
+/// assert_eq!(depth.get_copy(&copy), Some(1));
 /// # Ok(()) }
 /// ```
 #[doc(alias("MPI_Comm_free_keyval", "MPI_Win_free_keyval", "MPI_Type_free_keyval"))]
@@ -78,6 +78,15 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     #[doc(alias("MPI_Comm_get_attr", "MPI_Win_get_attr", "MPI_Type_get_attr"))]
     pub fn get(&self, object: &(impl Carrier<K> + ?Sized)) -> Option<Arc<T>> {
         self.core().get(&object.host())
+    }
+
+    /// A copy of the object's value under this key. Unlike [`get`](Self::get) it counts no reference.
+    #[inline]
+    pub fn get_copy(&self, object: &(impl Carrier<K> + ?Sized)) -> Option<T>
+    where
+        T: Copy,
+    {
+        self.core().get_copy(&object.host())
     }
 
     /// Deletes the object's value under this key, if it has one, and stores `value`.

@@ -22,8 +22,9 @@ use crate::error::Result;
 use crate::group::Group;
 use crate::ids::{Peer, Rank, Tag};
 
-/// How often a blocking receive looks at its sender's ring before it joins the posted receives.
-const DIRECT_TRIES: u32 = 1000;
+/// How often a blocking receive looks again for a frame before it joins the posted receives. It holds the lock
+/// meanwhile, which is a microsecond or two.
+const DIRECT_LOOKS: u32 = 64;
 
 /// A space in which the ranks of a group exchange messages that no other traffic can match.
 ///
@@ -112,7 +113,7 @@ impl Context {
     }
 
     /// The process that a rank argument names, or none for [`Rank::NULL`].
-    #[inline]
+    #[inline(always)]
     fn resolve(&self, role: &'static str, rank: Rank) -> Result<Option<Peer>> {
         let size = self.targets.size();
         if rank.index() < size {
@@ -130,7 +131,7 @@ impl Context {
     }
 
     /// What a receive matches, and its one possible sender if it has one. Nothing for [`Rank::NULL`].
-    #[inline]
+    #[inline(always)]
     fn pattern(&self, source: Rank, tag: Tag) -> Result<Option<(Option<Peer>, Envelope)>> {
         if tag.0 < 0 {
             ensure!(tag == Tag::ANY, Tag, "a receive's tag must not be negative, but is {tag}");
@@ -177,14 +178,34 @@ impl Context {
         mode: SendMode,
         data: Buffer<'_>,
     ) -> Result<Request> {
+        if matches!(mode, SendMode::Standard | SendMode::Ready) && self.try_send(destination, tag, &data) {
+            return Ok(Request::COMPLETE);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.queue_send(destination, tag, mode, data) }
+    }
+
+    /// The direct path of a short send. It leaves every error to [`queue_send`](Self::queue_send).
+    fn try_send(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
+        if tag.0 < 0 || destination.index() >= self.targets.size() {
+            return false;
+        }
+        let envelope = Envelope { context: self.id, source: self.rank, tag };
+        self.engine.lock().try_send(self.targets.peer(destination.index()), envelope, data)
+    }
+
+    /// # Safety
+    /// As for [`start_send`](Self::start_send).
+    unsafe fn queue_send(
+        &self,
+        destination: Rank,
+        tag: Tag,
+        mode: SendMode,
+        data: Buffer<'_>,
+    ) -> Result<Request> {
         let Some((peer, envelope)) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
         if mode == SendMode::Buffered {
             return self.send_buffered(destination, tag, data).map(|()| Request::COMPLETE);
-        }
-        if mode != SendMode::Synchronous
-            && self.engine.inspect(|exchange| exchange.try_send(peer, envelope, data))
-        {
-            return Ok(Request::COMPLETE);
         }
         // SAFETY: the caller's promise (Lent).
         let data = unsafe { data.detach() };
@@ -195,21 +216,13 @@ impl Context {
     ///
     /// # Errors
     /// `Truncate` or `Type` if the message does not fit the buffer, which is then left as it was.
-    #[inline]
     #[doc(alias = "MPI_Recv")]
     pub fn receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Status> {
-        if let Some((Some(peer), wanted)) = self.pattern(source, tag)? {
-            let tries = if self.engine.is_crowded() { 1 } else { DIRECT_TRIES };
-            let direct =
-                self.engine.change_quietly(|exchange| exchange.try_receive(peer, wanted, &mut buffer, tries));
-            if let Some(outcome) = direct {
-                return outcome;
-            }
+        let Some((from, wanted)) = self.pattern(source, tag)? else { return Ok(Status::NULL) };
+        let looks = if self.engine.is_crowded() { 0 } else { DIRECT_LOOKS };
+        if let Some(status) = self.engine.lock().try_receive(from, wanted, &mut buffer, looks) {
+            return Ok(status);
         }
-        self.receive_by_request(source, tag, buffer)
-    }
-
-    fn receive_by_request(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Status> {
         // SAFETY: the request is completed or dropped here (Lent).
         unsafe { self.start_receive(source, tag, buffer) }?.wait()
     }
@@ -218,19 +231,18 @@ impl Context {
     ///
     /// # Safety
     /// `buffer` stays valid and otherwise untouched for as long as [`Request`] says that the operation may use it.
-    #[inline]
+    #[inline(never)]
     #[doc(alias = "MPI_Irecv")]
     pub unsafe fn start_receive(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Request> {
         let Some((from, wanted)) = self.pattern(source, tag)? else {
             return Ok(Request::finished(Ok(Status::NULL)));
         };
+        let mut exchange = self.engine.lock();
         // SAFETY: the caller's promise (Lent).
-        let buffer = unsafe { buffer.detach() };
-        self.engine.change_quietly(|exchange| {
-            let id = exchange.protocol.post(wanted, from, buffer)?;
-            exchange.flush();
-            Ok(Request::of(id))
-        })
+        let id = exchange.protocol.post(wanted, from, || unsafe { buffer.detach() })?;
+        exchange.flush();
+        Engine::unlock(exchange);
+        Ok(Request::of(id))
     }
 
     /// Waits for a message that matches, and leaves it to be received.

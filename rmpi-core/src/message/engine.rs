@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::ids::Peer;
 use crate::job::Member;
 use crate::os::membarrier;
-use crate::sync::biased::BiasedLock;
+use crate::sync::biased::{BiasedLock, Guard};
 use crate::sync::doorbell::Doorbell;
 use crate::transport::Transport;
 
@@ -85,10 +85,30 @@ impl Engine {
         Ok(())
     }
 
+    /// Takes the lock. Whoever may finish an operation under it releases it with [`unlock`](Self::unlock).
+    #[inline(always)]
+    pub(super) fn lock(&self) -> Guard<'_, Exchange> {
+        self.exchange.lock()
+    }
+
+    /// Releases the lock, and then runs what had to wait for that.
+    #[inline(always)]
+    pub(super) fn unlock(exchange: Guard<'_, Exchange>) {
+        #[cold]
+        fn run_deferred(mut exchange: Guard<'_, Exchange>) {
+            let deferred = std::mem::take(&mut exchange.protocol.operations.deferred);
+            drop(exchange);
+            deferred.into_iter().for_each(Deferred::run);
+        }
+        if !exchange.protocol.operations.deferred.is_empty() {
+            run_deferred(exchange);
+        }
+    }
+
     /// Runs `action` under the lock, for one that finishes no operation that others may know of.
     #[inline]
     pub(super) fn inspect<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
-        action(&mut self.exchange.lock())
+        action(&mut self.lock())
     }
 
     /// Runs `action` under the lock, and then tells whoever it may concern.
@@ -102,13 +122,9 @@ impl Engine {
     /// Like [`change`](Self::change), but lets this rank's sleeping threads sleep.
     #[inline]
     pub(super) fn change_quietly<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
-        let mut exchange = self.exchange.lock();
+        let mut exchange = self.lock();
         let value = action(&mut exchange);
-        if !exchange.protocol.operations.deferred.is_empty() {
-            let deferred = std::mem::take(&mut exchange.protocol.operations.deferred);
-            drop(exchange);
-            run_all(deferred);
-        }
+        Self::unlock(exchange);
         value
     }
 
@@ -250,8 +266,3 @@ impl Engine {
 
 /// A thread that is about to sleep.
 pub(super) struct Drowsy(Option<crate::sync::doorbell::Armed<'static>>);
-
-#[inline(never)]
-fn run_all(deferred: Vec<Deferred>) {
-    deferred.into_iter().for_each(Deferred::run);
-}

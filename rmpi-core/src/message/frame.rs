@@ -78,7 +78,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub(super) fn decode([first, second, third]: Header) -> Self {
+    pub(super) fn decode(&[first, second, third]: &Header) -> Self {
         let (short, long) = ((first as u32 >> 8) as usize, (first >> 32) as u32);
         let envelope = Envelope {
             context: ContextId(second),

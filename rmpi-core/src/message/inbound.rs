@@ -13,6 +13,7 @@ use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
 use crate::error::Result;
 use crate::ids::Peer;
 use crate::{ensure, error};
+use crate::transport::Header;
 
 /// What the first frame of a message says about it.
 #[derive(Clone, Copy)]
@@ -116,33 +117,34 @@ impl Protocol {
         receiving
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert_receive(
         &mut self,
-        buffer: RetainedBufferMut,
+        buffer: impl FnOnce() -> RetainedBufferMut,
         wanted: Envelope,
         from: Option<Peer>,
-    ) -> OperationId {
-        let receiving = Receiving { buffer: Some(buffer), stage: Stage::Posted { wanted, from } };
-        self.operations.insert(Work::Receive(receiving))
+    ) -> Result<OperationId> {
+        self.check_open()?;
+        let stage = Stage::Posted { wanted, from };
+        Ok(self.operations.insert(|| Work::Receive(Receiving { buffer: Some(buffer()), stage })))
     }
 
     /// Starts a receive.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(
         &mut self,
         wanted: Envelope,
         from: Option<Peer>,
-        buffer: RetainedBufferMut,
+        buffer: impl FnOnce() -> RetainedBufferMut,
     ) -> Result<OperationId> {
-        self.check_open()?;
+        let id = self.insert_receive(buffer, wanted, from)?;
         if !self.unexpected.is_empty()
             && let Some((message, _)) = self.claim(wanted)
         {
-            return self.receive_claimed(message, buffer);
+            self.begin_early(id, message);
+        } else {
+            self.posted.push(wanted, id);
         }
-        let id = self.insert_receive(buffer, wanted, from);
-        self.posted.push(wanted, id);
         Ok(id)
     }
 
@@ -164,11 +166,15 @@ impl Protocol {
         message: EarlyId,
         buffer: RetainedBufferMut,
     ) -> Result<OperationId> {
-        self.check_open()?;
-        let Early { announcement, data } = self.early.remove(message.0 as usize);
-        let id = self.insert_receive(buffer, announcement.envelope, None);
-        self.begin(id, announcement, &data);
+        let id =
+            self.insert_receive(|| buffer, self.early[message.0 as usize].announcement.envelope, None)?;
+        self.begin_early(id, message);
         Ok(id)
+    }
+
+    fn begin_early(&mut self, id: OperationId, message: EarlyId) {
+        let Early { announcement, data } = self.early.remove(message.0 as usize);
+        self.begin(id, announcement, &data);
     }
 
     /// Ends a receive that has not matched. Returns false if it has.
@@ -202,7 +208,8 @@ impl Protocol {
         }
     }
 
-    fn fill(&mut self, id: OperationId, data: &[u8]) {
+    /// Answers like [`on_announcement`](Self::on_announcement).
+    fn fill(&mut self, id: OperationId, data: &[u8]) -> bool {
         let Receiving { buffer, stage: Stage::Filling { filled, len, outcome } } = self.receiving(id) else {
             unreachable!("data follows a match")
         };
@@ -210,14 +217,16 @@ impl Protocol {
             buffer.as_buffer_mut().unpack(*filled, data);
         }
         *filled += data.len();
-        if filled == len {
-            let outcome = outcome.clone();
-            self.operations.finish(id, outcome);
+        if filled < len {
+            return false;
         }
+        let outcome = outcome.clone();
+        self.operations.finish(id, outcome);
+        self.posted.is_empty()
     }
 
     /// Gives back the credit of a message that we no longer buffer.
-    #[inline]
+    #[inline(always)]
     fn repay(&mut self, message: Announcement) {
         let link = &mut self.links[message.peer.index()];
         link.freed += if message.buffered { cost(message.len) } else { 0 };
@@ -232,15 +241,17 @@ impl Protocol {
         link.control.push_back(Frame::Credit { bytes: std::mem::take(&mut link.freed) });
     }
 
-    /// Returns whether the message has satisfied the last posted receive.
+    /// Returns whether the frames behind it had better stay in the ring, from where a receive that is about to
+    /// start would copy just once.
     #[inline(always)]
     fn on_announcement(&mut self, message: Announcement, data: &[u8]) -> bool {
+        let whole = data.len() == message.len;
         let Some(id) = self.posted.take(message.envelope) else {
             self.keep(message, data);
-            return false;
+            return !whole && message.buffered;
         };
         self.begin(id, message, data);
-        data.len() == message.len && self.posted.is_empty()
+        whole && self.posted.is_empty()
     }
 
     #[inline(never)]
@@ -301,27 +312,37 @@ impl Protocol {
     }
 
     /// Handles the frames that are not the common `Message`.
+    /// Handles any frame. Answers like [`on_announcement`](Self::on_announcement).
+    #[inline(always)]
+    fn on_frame(&mut self, peer: Peer, header: &Header, payload: &[u8]) -> bool {
+        let Frame::Message { envelope, signature, len } = Frame::decode(header) else {
+            return self.on_other(peer, header, payload);
+        };
+        self.on_announcement(Announcement::eager(peer, envelope, signature, len), payload)
+    }
+
     #[inline(never)]
-    fn on_other(&mut self, peer: Peer, frame: Frame, payload: &[u8]) {
-        match frame {
+    fn on_other(&mut self, peer: Peer, header: &Header, payload: &[u8]) -> bool {
+        match Frame::decode(header) {
             Frame::Message { .. } => unreachable!("handled by the caller"),
             Frame::More => match self.links[peer.index()].stream.expect("a message is under way") {
-                Stream::Receive(id) => self.fill(id, payload),
+                Stream::Receive(id) => return self.fill(id, payload),
                 Stream::Early(message) => self.early[message.0 as usize].data.extend_from_slice(payload),
             },
             Frame::Offer { envelope, signature, with_data } => {
                 let (terms, data) = Terms::read_from_prefix(payload).expect("an offer has terms");
                 let (len, offer) = (terms.len as usize, Some(OperationId(terms.send)));
                 let message = Announcement { peer, envelope, signature, len, offer, buffered: with_data };
-                self.on_announcement(message, data);
+                return self.on_announcement(message, data);
             }
-            Frame::Data { receive } => self.fill(receive, payload),
+            Frame::Data { receive } => return self.fill(receive, payload),
             Frame::Withdraw { envelope, send } => self.on_withdraw(peer, envelope, send),
             Frame::Accept { send, receive } => self.on_accept(send, receive),
             Frame::Refuse { send } => self.on_refuse(send),
             Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
             Frame::Credit { .. } => {}
         }
+        false
     }
 }
 
@@ -339,64 +360,57 @@ impl Exchange {
         {
             let (header, payload) = arrival.contents();
             spent += cost(payload.len());
-            // Once nothing is posted, later messages stay in the ring: their receives then copy just once.
-            let satisfied = match Frame::decode(header) {
-                Frame::Message { envelope, signature, len } => self
-                    .protocol
-                    .on_announcement(Announcement::eager(peer, envelope, signature, len), payload),
-                Frame::More => {
-                    let awaited =
-                        matches!(self.protocol.links[peer.index()].stream, Some(Stream::Receive(_)));
-                    self.protocol.on_other(peer, Frame::More, payload);
-                    awaited && self.protocol.posted.is_empty()
-                }
-                other => {
-                    self.protocol.on_other(peer, other, payload);
-                    false
-                }
-            };
+            let enough = self.protocol.on_frame(peer, header, payload);
             arrival.consume();
-            if satisfied {
+            if enough {
                 break;
             }
         }
         true
     }
 
-    /// Receives the next frame from `peer` straight into `buffer`, if that is what a receive would do.
+    /// Receives the next frame straight into `buffer`, if that is what a receive would do and it succeeds.
     ///
-    /// It looks `tries` times, and gives up at once if anything else needs attention.
-    #[inline]
+    /// It looks for one `looks` times more, and gives up at once if anything else needs attention.
+    #[inline(always)]
     pub(super) fn try_receive(
         &mut self,
-        peer: Peer,
+        from: Option<Peer>,
         wanted: Envelope,
         buffer: &mut BufferMut<'_>,
-        tries: u32,
-    ) -> Option<Result<Status>> {
+        mut looks: u32,
+    ) -> Option<Status> {
         let Self { transport, protocol, runnable, .. } = self;
         let idle = protocol.posted.is_empty() && protocol.backlog.is_empty() && runnable.is_empty();
         if !(idle && protocol.phase == Phase::Open) {
             return None;
         }
-        if !protocol.unexpected.is_empty() && protocol.probe(wanted).is_some() {
+        if !protocol.unexpected.is_empty() && protocol.unexpected.find(wanted).is_some() {
             return None;
         }
-        (0..tries).find(|_| transport.peek(peer).is_some())?;
-        let arrival = transport.peek(peer)?;
+        let (peer, arrival) = loop {
+            if let Some(peer) = from.or_else(|| transport.next_sender())
+                && let Some(arrival) = transport.peek(peer)
+            {
+                break (peer, arrival);
+            }
+            looks = looks.checked_sub(1)?;
+            std::hint::spin_loop();
+        };
         let (header, payload) = arrival.contents();
         let Frame::Message { envelope, signature, len } = Frame::decode(header) else { return None };
-        if len != payload.len() || !wanted.admits(envelope) {
+        if len != payload.len()
+            || !wanted.admits(envelope)
+            || len > buffer.len()
+            || !buffer.accepts(signature, len)
+        {
             return None;
         }
-        let message = Announcement::eager(peer, envelope, signature, len);
-        let outcome = message.outcome(buffer);
-        if outcome.is_ok() {
-            buffer.unpack(0, payload);
-        }
+        buffer.unpack(0, payload);
         arrival.consume();
+        let message = Announcement::eager(peer, envelope, signature, len);
         protocol.repay(message);
         self.flush();
-        Some(outcome)
+        Some(message.status())
     }
 }

@@ -3,8 +3,6 @@
 use std::mem;
 use std::task::Waker;
 
-use slab::Slab;
-
 use super::inbound::Receiving;
 use super::outbound::Sending;
 use super::status::Status;
@@ -30,6 +28,8 @@ pub(super) enum Work {
     Receive(Receiving),
     Task(Task),
     Done(Result<Status>),
+    /// No operation has this id.
+    Vacant,
 }
 
 /// Who learns that an operation is over.
@@ -66,17 +66,29 @@ impl Deferred {
 
 #[derive(Default)]
 pub(super) struct Operations {
-    table: Slab<Operation>,
+    /// Operations are written and read in place, which a general slab's moves would make several times slower.
+    table: Vec<Operation>,
+    vacant: Vec<OperationId>,
     pub(super) deferred: Vec<Deferred>,
     /// How many owners are [`Owner::Parked`].
     pub(super) parked: usize,
 }
 
 impl Operations {
-    #[inline]
-    pub(super) fn insert(&mut self, work: Work) -> OperationId {
-        let index = self.table.insert(Operation { work, owner: Owner::Polling });
-        OperationId(index.try_into().expect("memory runs out before operation ids do"))
+    #[inline(always)]
+    pub(super) fn insert(&mut self, work: impl FnOnce() -> Work) -> OperationId {
+        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        // A vacant entry owns nothing.
+        let entry = self.work(id);
+        mem::forget(mem::replace(entry, work()));
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> OperationId {
+        let id = OperationId(self.table.len().try_into().expect("memory runs out before operation ids do"));
+        self.table.push(Operation { work: Work::Vacant, owner: Owner::Polling });
+        id
     }
 
     #[inline]
@@ -84,14 +96,8 @@ impl Operations {
         &mut self.table[id.index()].work
     }
 
-    /// For ids that may have outlived their operation.
-    #[inline]
-    pub(super) fn try_work(&mut self, id: OperationId) -> Option<&mut Work> {
-        self.table.get_mut(id.index()).map(|operation| &mut operation.work)
-    }
-
     /// Ends the work, and with it every use of its buffer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, id: OperationId, outcome: Result<Status>) {
         let operation = &mut self.table[id.index()];
         operation.work = Work::Done(outcome);
@@ -111,7 +117,8 @@ impl Operations {
                 self.deferred.push(Deferred::Wake(waker));
             }
             Owner::Detached(keepalive) if matches!(operation.work, Work::Done(_)) => {
-                self.table.remove(id.index());
+                operation.work = Work::Vacant;
+                self.vacant.push(id);
                 self.deferred.push(Deferred::Drop(keepalive));
             }
             detached @ Owner::Detached(_) => operation.owner = detached,
@@ -135,18 +142,36 @@ impl Operations {
     pub(super) fn take(&mut self, id: OperationId) -> Option<Result<Status>> {
         let Work::Done(outcome) = self.work(id) else { return None };
         let outcome = mem::replace(outcome, Ok(Status::EMPTY));
-        // What is left owns nothing: a finished operation's owner is `Polling`.
-        mem::forget(self.table.remove(id.index()));
+        self.vacate(id);
         Some(outcome)
     }
 
-    /// Whether the operation is still in the table and passes the test.
+    /// Like [`take`](Self::take), for an operation that has neither failed nor been cancelled.
+    #[inline(always)]
+    pub(super) fn take_success(&mut self, id: OperationId) -> Option<Status> {
+        // Field by field: copying the padding too stalls the processor for as long as all the rest takes.
+        let Work::Done(Ok(Status { source, tag, len, cancelled: false })) = *self.work(id) else {
+            return None;
+        };
+        self.vacate(id);
+        Some(Status { source, tag, len, cancelled: false })
+    }
+
+    /// The entry must own nothing: its outcome is a status, and its owner `Polling`, as finishing leaves it.
+    #[inline(always)]
+    fn vacate(&mut self, id: OperationId) {
+        mem::forget(mem::replace(self.work(id), Work::Vacant));
+        self.vacant.push(id);
+    }
+
+    /// Whether the operation that has this id now passes the test.
     pub(super) fn satisfies(&self, id: OperationId, test: impl Fn(&Work, &Owner) -> bool) -> bool {
-        self.table.get(id.index()).is_some_and(|Operation { work, owner }| test(work, owner))
+        let Operation { work, owner } = &self.table[id.index()];
+        test(work, owner)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (OperationId, &Work, &Owner)> {
-        let table = self.table.iter();
+        let table = self.table.iter().enumerate();
         table.map(|(index, Operation { work, owner })| (OperationId(index as u32), work, owner))
     }
 }

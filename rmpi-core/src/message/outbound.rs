@@ -26,11 +26,11 @@ pub enum SendMode {
 }
 
 /// Messages up to this length take one frame. Longer ones take several, so that both ranks copy at once.
-const ONE_FRAME: usize = 4 << 10;
+const ONE_FRAME: usize = 8 << 10;
 
 /// The length of the pieces of a message of `len` bytes.
 fn piece_len(len: usize) -> usize {
-    (len / 8).next_power_of_two().clamp(ONE_FRAME, 32 << 10)
+    (len / 8).next_power_of_two().clamp(ONE_FRAME, 16 << 10)
 }
 
 enum Stage {
@@ -128,10 +128,13 @@ impl Protocol {
 
 impl Exchange {
     /// Sends a short message, unless that would mean waiting.
-    #[inline]
-    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: Buffer<'_>) -> bool {
+    #[inline(always)]
+    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
         let (link, len) = (&mut self.protocol.links[peer.index()], data.len());
-        if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
+        if len > self.protocol.limits.payload.min(ONE_FRAME)
+            || link.credit < cost(len)
+            || !link.ordered.is_empty()
+        {
             return false;
         }
         let header = Frame::Message { envelope, signature: data.signature(), len }.encode();
@@ -157,18 +160,19 @@ impl Exchange {
         let eager = len <= self.protocol.limits.eager;
         // A rank that only sends has had no reason to look for the credit that came back.
         while eager && self.protocol.links[peer.index()].credit < cost(len) && self.pass() {}
+        let one_frame = self.protocol.limits.payload.min(ONE_FRAME);
         let link = self.protocol.queue_for(peer);
         let affordable = eager && link.credit >= cost(len);
         let stage = match mode {
             SendMode::Standard | SendMode::Ready if affordable => Stage::Eager,
-            _ => Stage::Unoffered { with_data: affordable && len + size_of::<Terms>() <= ONE_FRAME },
+            _ => Stage::Unoffered { with_data: affordable && len + size_of::<Terms>() <= one_frame },
         };
         if matches!(stage, Stage::Eager | Stage::Unoffered { with_data: true }) {
             link.credit -= cost(len);
         }
 
         let sending = Sending { peer, envelope, signature, source: Source::Lent(data), sent: 0, stage };
-        let id = self.protocol.operations.insert(Work::Send(sending));
+        let id = self.protocol.operations.insert(|| Work::Send(sending));
         self.protocol.links[peer.index()].ordered.push_back(id);
         self.flush();
         Ok(id)

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// Fruitless passes before the first yield, when every rank has a core. They take some microseconds.
-const SPINS: u32 = 1000;
+const SPINS: u32 = 300;
 /// How long a wait yields before it sleeps. Waking costs tens of microseconds, so this is several of those.
 const YIELD_FOR: Duration = Duration::from_micros(500);
 /// Even so, it yields this often, because with many ranks to a core each turn is long.
@@ -38,7 +38,8 @@ impl Patience {
         if self.spins_left == 0 {
             return self.give_way();
         }
-        // No spin-loop hint: it takes a third of the time of a whole hand-off between cores.
+        // Without the hint we would take a line back before its writer's store has landed.
+        std::hint::spin_loop();
         self.spins_left -= 1;
         true
     }

@@ -29,14 +29,14 @@ impl Posted {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, wanted: Envelope, receive: OperationId) {
         self.queue.push_back((wanted, receive));
         self.len += 1;
     }
 
     /// Takes the oldest receive that admits the message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, message: Envelope) -> Option<OperationId> {
         if self.len > self.queue.len()
             && let Some(receive) = self.take_from_table(message)
@@ -44,19 +44,20 @@ impl Posted {
             return Some(receive);
         }
         loop {
-            let (wanted, receive) = self.queue.pop_front()?;
+            let &(ref wanted, receive) = self.queue.front()?;
             if wanted.admits(message) {
+                self.queue.pop_front();
                 self.len -= 1;
                 return Some(receive);
             }
-            self.enter_table(wanted, receive);
+            self.table_oldest();
         }
     }
 
     /// Withdraws a receive that was pushed with this envelope.
     pub(super) fn remove(&mut self, wanted: Envelope, receive: OperationId) {
-        while let Some((wanted, receive)) = self.queue.pop_front() {
-            self.enter_table(wanted, receive);
+        while !self.queue.is_empty() {
+            self.table_oldest();
         }
         self.leave_table(wanted, receive);
     }
@@ -74,7 +75,8 @@ impl Posted {
     }
 
     #[inline(never)]
-    fn enter_table(&mut self, wanted: Envelope, receive: OperationId) {
+    fn table_oldest(&mut self) {
+        let (wanted, receive) = self.queue.pop_front().expect("the queue has a receive");
         if self.ages.len() <= receive.index() {
             self.ages.resize(receive.index() + 1, 0);
         }

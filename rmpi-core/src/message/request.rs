@@ -24,27 +24,36 @@ const PASSES_PER_POLL: u32 = 64;
 #[derive(Debug, Default)]
 #[must_use = "dropping a request abandons its operation"]
 #[doc(alias = "MPI_Request")]
-pub struct Request(Option<OperationId>);
+pub struct Request {
+    /// One more than the operation's id, or zero. A `Result` of one whole word is returned in registers.
+    pub(super) raw: usize,
+}
 
 impl Request {
     /// The request of an operation that is complete and has nothing to report.
     #[doc(alias = "MPI_REQUEST_NULL")]
-    pub const COMPLETE: Self = Self(None);
+    pub const COMPLETE: Self = Self { raw: 0 };
 
     #[inline]
     pub(super) fn of(id: OperationId) -> Self {
-        Self(Some(id))
+        Self { raw: id.index() + 1 }
     }
 
     #[inline]
     pub(super) fn id(&self) -> Option<OperationId> {
-        self.0
+        self.raw.checked_sub(1).map(|index| OperationId(index as u32))
+    }
+
+    /// Makes the request inactive, and leaves its operation to the caller.
+    #[inline]
+    fn take_id(&mut self) -> Option<OperationId> {
+        self.id().inspect(|_| self.raw = 0)
     }
 
     /// The request of an operation that is complete and has this to report.
     pub(crate) fn finished(outcome: Result<Status>) -> Self {
         Self::of(
-            Engine::running().inspect(|exchange| exchange.protocol.operations.insert(Work::Done(outcome))),
+            Engine::running().inspect(|exchange| exchange.protocol.operations.insert(|| Work::Done(outcome))),
         )
     }
 
@@ -59,9 +68,9 @@ impl Request {
         &mut self,
         take: impl FnOnce(&mut Exchange, OperationId) -> Option<Result<Status>>,
     ) -> Option<Result<Status>> {
-        let Some(id) = self.0 else { return Some(Ok(Status::EMPTY)) };
+        let Some(id) = self.id() else { return Some(Ok(Status::EMPTY)) };
         let outcome = Engine::running().change_quietly(|exchange| take(exchange, id))?;
-        self.0 = None;
+        self.raw = 0;
         Some(outcome)
     }
 
@@ -91,10 +100,21 @@ impl Request {
     #[inline]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(&mut self) -> Result<Status> {
-        self.try_take().unwrap_or_else(|| self.wait_long())
+        match self.take_id() {
+            None => Ok(Status::EMPTY),
+            Some(id) => Self::wait_for(id),
+        }
     }
 
-    fn wait_long(&mut self) -> Result<Status> {
+    fn wait_for(id: OperationId) -> Result<Status> {
+        if let Some(status) = Engine::running().lock().protocol.operations.take_success(id) {
+            return Ok(status);
+        }
+        Self::of(id).wait_long()
+    }
+
+    #[inline(never)]
+    fn wait_long(mut self) -> Result<Status> {
         Engine::running().wait_until(|| self.demand(|| None))
     }
 
@@ -111,7 +131,7 @@ impl Request {
     /// The outcome, if there is one now, leaving it to be taken. It drives no progress.
     #[doc(alias = "MPI_Request_get_status")]
     pub fn peek(&self) -> Option<Result<Status>> {
-        let Some(id) = self.0 else { return Some(Ok(Status::EMPTY)) };
+        let Some(id) = self.id() else { return Some(Ok(Status::EMPTY)) };
         Engine::running().inspect(|exchange| match exchange.protocol.operations.work(id) {
             Work::Done(outcome) => Some(outcome.clone()),
             _ => None,
@@ -138,7 +158,7 @@ impl Request {
         engine.wait_until(|| {
             let (mut hopeless, mut hope) = (None, false);
             for (key, request) in requests() {
-                let Some(id) = request.0 else { return Some(Some(key)) };
+                let Some(id) = request.id() else { return Some(Some(key)) };
                 let (done, in_vain) = engine.inspect(|exchange| {
                     let work = exchange.protocol.operations.work(id);
                     (matches!(work, Work::Done(_)), engine.is_hopeless(work).is_some())
@@ -157,12 +177,12 @@ impl Request {
     /// whether it was cancelled. Other operations go on regardless.
     #[doc(alias = "MPI_Cancel")]
     pub fn cancel(&self) {
-        let Some(id) = self.0 else { return };
+        let Some(id) = self.id() else { return };
         Engine::running().change(|exchange| {
             match exchange.protocol.operations.work(id) {
                 Work::Send(_) => exchange.protocol.cancel_send(id),
                 Work::Receive(_) => drop(exchange.protocol.unpost(id, Ok(Status::CANCELLED))),
-                Work::Task(_) | Work::Done(_) => {}
+                Work::Task(_) | Work::Done(_) | Work::Vacant => {}
             }
             exchange.flush();
         });
@@ -171,7 +191,7 @@ impl Request {
     /// Leaves the operation to the engine, which drops `keepalive` when it no longer needs the buffers.
     #[doc(alias = "MPI_Request_free")]
     pub fn detach(mut self, keepalive: Keepalive) {
-        if let Some(id) = self.0.take() {
+        if let Some(id) = self.take_id() {
             let owner = Owner::Detached(keepalive);
             Engine::running().change_quietly(|exchange| exchange.protocol.operations.set_owner(id, owner));
         }
@@ -181,7 +201,7 @@ impl Request {
 impl Drop for Request {
     #[inline]
     fn drop(&mut self) {
-        if let Some(id) = self.0 {
+        if let Some(id) = self.id() {
             abandon(id);
         }
     }
@@ -202,7 +222,7 @@ fn abandon(id: OperationId) {
                 body = Some(task.body.take()?);
                 protocol.operations.finish(id, Ok(Status::CANCELLED));
             }
-            Work::Done(_) => {}
+            Work::Done(_) | Work::Vacant => {}
         }
         protocol.operations.set_owner(id, Owner::Detached(Box::new(())));
         Some(body)
@@ -218,7 +238,7 @@ impl Future for Request {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
-        match self.0 {
+        match self.id() {
             None => Poll::Ready(Ok(Status::EMPTY)),
             Some(_) => self.poll_active(context),
         }

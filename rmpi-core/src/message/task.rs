@@ -37,7 +37,7 @@ static SPAWNED: RawWakerVTable = RawWakerVTable::new(|data| RawWaker::new(data, 
 fn wake(data: *const ()) {
     let id = OperationId(data.addr() as u32);
     Engine::running().inspect(|exchange| {
-        if let Some(Work::Task(task)) = exchange.protocol.operations.try_work(id)
+        if let Work::Task(task) = exchange.protocol.operations.work(id)
             && !std::mem::replace(&mut task.woken, true)
             && task.body.is_some()
         {
@@ -84,7 +84,7 @@ impl Engine {
         let body = unsafe { std::mem::transmute::<Body<'a>, Body<'static>>(Box::pin(operation)) };
         let id = self.inspect(|exchange| {
             exchange.running += 1;
-            exchange.protocol.operations.insert(Work::Task(Task { body: None, woken: false }))
+            exchange.protocol.operations.insert(|| Work::Task(Task { body: None, woken: false }))
         });
         self.poll_task(id, body);
         // A sleeping thread must learn that there is a task to drive.
@@ -97,7 +97,7 @@ impl Engine {
     pub(super) fn run_tasks(&self, count: usize) -> bool {
         let next = |exchange: &mut Exchange| {
             let id = exchange.runnable.pop_front()?;
-            let Work::Task(task) = exchange.protocol.operations.try_work(id)? else { return None };
+            let Work::Task(task) = exchange.protocol.operations.work(id) else { return None };
             let body = task.body.take()?;
             task.woken = false;
             exchange.running += 1;

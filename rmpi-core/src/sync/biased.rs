@@ -25,7 +25,7 @@ type ThreadKey = usize;
 
 #[inline]
 fn this_thread() -> ThreadKey {
-    thread_local!(static ANCHOR: u8 = 0);
+    thread_local!(static ANCHOR: u8 = const { 0 });
     ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
 }
 
@@ -65,13 +65,13 @@ impl<T, const STREAK: u32> BiasedLock<T, STREAK> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
         let held = self.enter_as_owner().unwrap_or_else(|| self.enter_by_gate());
         Guard { value: &self.value, held, _lends: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter_as_owner(&self) -> Option<&AtomicBool> {
         // Acquire pairs with the release that installed the owner.
         let pointer = self.owner.load(Ordering::Acquire);

@@ -78,12 +78,12 @@ impl Cursor {
     }
 
     /// Counting from one keeps the first frames apart from fresh memory.
-    #[inline]
+    #[inline(always)]
     fn next_number(&self) -> u32 {
         self.passed.frames.wrapping_add(1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&self, len: usize) -> Place {
         let Geometry { bytes, inline, align, .. } = self.geometry;
         let slot = self.slot as usize;
@@ -98,7 +98,7 @@ impl Cursor {
         Place { slot, offset: Some(offset as usize), len, bytes_after: self.passed.bytes.wrapping_add(taken) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, place: Place) {
         self.passed = Counts { frames: self.next_number(), bytes: place.bytes_after };
         self.slot = if self.slot + 1 == self.geometry.slots { 0 } else { self.slot + 1 };
@@ -119,7 +119,7 @@ impl Producer {
     }
 
     /// The place for a frame of `len` bytes, if there is room.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reserve(&mut self, words: &impl Words, len: usize) -> Option<Place> {
         let place = self.cursor.place(len);
         if !self.fits(place) {
@@ -133,7 +133,7 @@ impl Producer {
         Some(place)
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits(&self, place: Place) -> bool {
         let Cursor { geometry, passed, .. } = self.cursor;
         passed.frames.wrapping_sub(self.released.frames) < geometry.slots
@@ -141,7 +141,7 @@ impl Producer {
     }
 
     /// Hands the frame at the place last reserved to the consumer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn publish(&mut self, words: &impl Words, place: Place) {
         // Release pairs with the acquire in `Consumer::peek`: our writes are visible.
         words.stamp(place.slot).store(join(self.cursor.next_number(), place.len as u32), Ordering::Release);
@@ -162,7 +162,7 @@ impl Consumer {
     }
 
     /// The place of the oldest frame, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self, words: &impl Words) -> Option<Place> {
         // Acquire pairs with the release in `Producer::publish`.
         let (number, len) = split(words.stamp(self.cursor.slot as usize).load(Ordering::Acquire));
@@ -170,7 +170,7 @@ impl Consumer {
     }
 
     /// Is done with the place last peeked. Returns whether the producer has gained room, and may need waking.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&mut self, words: &impl Words, place: Place) -> bool {
         self.cursor.pass(place);
         let Cursor { geometry, passed, .. } = self.cursor;

@@ -86,7 +86,7 @@ impl Channel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn frame(&self, place: Place) -> (*mut Header, *mut [u8]) {
         let slot = &self.slots[place.slot];
         let payload = match place.offset {
@@ -98,12 +98,12 @@ impl Channel {
 }
 
 impl Words for Channel {
-    #[inline]
+    #[inline(always)]
     fn stamp(&self, slot: usize) -> &AtomicU64 {
         &self.slots[slot].stamp
     }
 
-    #[inline]
+    #[inline(always)]
     fn released(&self) -> &AtomicU64 {
         &self.control.released
     }
@@ -122,7 +122,7 @@ impl Writer {
     }
 
     /// Sends a frame whose `len` bytes of payload `fill` writes, if there is room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
         let Some(place) = self.ring.reserve(&self.channel, len) else { return false };
         let (header_at, payload) = self.channel.frame(place);
@@ -150,7 +150,7 @@ impl Reader {
     }
 
     /// The oldest frame, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek(&mut self) -> Option<Unread<'_>> {
         let place = self.ring.peek(&self.channel)?;
         Some(Unread { reader: self, place })
@@ -164,15 +164,15 @@ pub(super) struct Unread<'a> {
 }
 
 impl Unread<'_> {
-    #[inline]
-    pub(super) fn contents(&self) -> (Header, &[u8]) {
+    #[inline(always)]
+    pub(super) fn contents(&self) -> (&Header, &[u8]) {
         let (header, payload) = self.reader.channel.frame(self.place);
         // SAFETY: the place is ours until `release`, which ends the borrow (Sole ends), and valid (In bounds).
-        unsafe { (header.read(), &*payload) }
+        unsafe { (&*header, &*payload) }
     }
 
     /// Returns whether the writer has gained room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(self) -> bool {
         self.reader.ring.release(&self.reader.channel, self.place)
     }

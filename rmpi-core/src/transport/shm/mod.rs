@@ -45,6 +45,8 @@ pub(crate) struct Transport {
     inbox: &'static Inbox,
     links: Vec<Link>,
     sources: Vec<Peer>,
+    /// The index in `sources` of the last answer of [`next_sender`](Self::next_sender).
+    turn: usize,
 }
 
 fn table_len(ranks: usize) -> usize {
@@ -72,7 +74,7 @@ impl Transport {
         };
         let links = (0..ranks as u32).map(Peer).map(link).collect();
         let inboxes = mapping.slice(0, ranks);
-        Ok(Self { member, shape, inboxes, inbox: &inboxes[me.index()], links, sources: Vec::new() })
+        Ok(Self { member, shape, inboxes, inbox: &inboxes[me.index()], links, sources: Vec::new(), turn: 0 })
     }
 
     /// The longest payload of one frame.
@@ -102,7 +104,7 @@ impl Transport {
 
     /// Sends a frame whose `len` bytes of payload `fill` writes. Returns false, and does nothing, if there
     /// is no room now or the peer has not been prepared for that length.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send(
         &mut self,
         peer: Peer,
@@ -119,7 +121,7 @@ impl Transport {
     }
 
     /// How many peers may have frames for us. [`source`](Self::source) names them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count_sources(&mut self) -> usize {
         // Acquire pairs with the release in `prepare`.
         if self.inbox.opened.load(Ordering::Acquire) as usize > self.sources.len() {
@@ -128,9 +130,19 @@ impl Transport {
         self.sources.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn source(&self, index: usize) -> Peer {
         self.sources[index]
+    }
+
+    /// A peer that has a frame for us. Those that have are named in turn.
+    pub(crate) fn next_sender(&mut self) -> Option<Peer> {
+        let count = self.count_sources();
+        (0..count).find_map(|_| {
+            self.turn = if self.turn + 1 == count { 0 } else { self.turn + 1 };
+            let peer = self.sources[self.turn];
+            self.peek(peer).map(|_| peer)
+        })
     }
 
     #[cold]
@@ -145,7 +157,7 @@ impl Transport {
     }
 
     /// The oldest frame from `peer`, once [`count_sources`](Self::count_sources) has counted that peer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&mut self, peer: Peer) -> Option<Arrival<'_>> {
         let link = &mut self.links[peer.index()];
         if !link.readable {
@@ -162,12 +174,12 @@ pub(crate) struct Arrival<'a> {
 }
 
 impl Arrival<'_> {
-    #[inline]
-    pub(crate) fn contents(&self) -> (Header, &[u8]) {
+    #[inline(always)]
+    pub(crate) fn contents(&self) -> (&Header, &[u8]) {
         self.frame.contents()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn consume(self) {
         if self.frame.release() {
             self.bell.ring();

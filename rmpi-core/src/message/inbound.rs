@@ -12,8 +12,8 @@ use super::unexpected::EarlyId;
 use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
 use crate::error::Result;
 use crate::ids::Peer;
-use crate::{ensure, error};
 use crate::transport::Header;
+use crate::{ensure, error};
 
 /// What the first frame of a message says about it.
 #[derive(Clone, Copy)]

@@ -17,17 +17,12 @@ use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr;
+use std::sync::Arc;
 
-use super::primitive::{Arc, AtomicBool, AtomicPtr, Ordering, membarrier, thread_local, yield_now};
+use super::primitive::{AtomicBool, AtomicPtr, Ordering, membarrier, thread_key, yield_now};
 
-/// Identifies a live thread. A later thread may get the same value, and inherits the ownership with it.
+/// A later thread may get the key of one that has ended, and inherits the ownership with it.
 type ThreadKey = usize;
-
-#[inline]
-fn this_thread() -> ThreadKey {
-    thread_local!(static ANCHOR: u8 = const { 0 });
-    ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
-}
 
 struct Owner {
     thread: ThreadKey,
@@ -77,7 +72,7 @@ impl<T, const STREAK: u32> BiasedLock<T, STREAK> {
         let pointer = self.owner.load(Ordering::Acquire);
         // SAFETY: null or alive (Kept).
         let owner = unsafe { pointer.as_ref() }?;
-        if owner.thread != this_thread() || owner.inside.load(Ordering::Relaxed) {
+        if owner.thread != thread_key() || owner.inside.load(Ordering::Relaxed) {
             return None;
         }
         owner.inside.store(true, Ordering::Relaxed);
@@ -109,7 +104,7 @@ impl<T, const STREAK: u32> BiasedLock<T, STREAK> {
         }
         // SAFETY: we hold the gate, and do not use the reference after opening it.
         let history = unsafe { &mut *self.history.get() };
-        let thread = this_thread();
+        let thread = thread_key();
         history.streak = if history.last == thread { history.streak.saturating_add(1) } else { 1 };
         history.last = thread;
         if history.streak < STREAK {

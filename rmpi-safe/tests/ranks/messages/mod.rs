@@ -20,8 +20,8 @@ const LONG: usize = 3 << 20;
 
 /// Lengths in bytes on both sides of each change of protocol.
 fn lengths() -> impl Iterator<Item = usize> {
-    let edges = [32, 64, 1 << 10, 4 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20];
-    [0, 1, 4084, 4085, LONG].into_iter().chain(edges.into_iter().flat_map(|edge| edge - 1..=edge + 1))
+    let edges = [32, 64, 1 << 10, 8 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20];
+    [0, 1, 8180, 8181, LONG].into_iter().chain(edges.into_iter().flat_map(|edge| edge - 1..=edge + 1))
 }
 
 /// Bytes whose period is a prime, so that a piece in the wrong place shows.

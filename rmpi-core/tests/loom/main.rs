@@ -1,0 +1,27 @@
+//! Runs the real source of `sync` through every interleaving and weak-memory outcome that loom finds.
+//!
+//! Those files import nothing but `primitive`, for which this crate has a twin.
+
+#[path = "../../src/sync/biased.rs"]
+mod biased;
+#[path = "../../src/sync/doorbell.rs"]
+mod doorbell;
+#[path = "../../src/sync/ring.rs"]
+mod ring;
+
+mod primitive;
+mod witness;
+
+mod biased_models;
+mod doorbell_models;
+mod ring_models;
+
+/// Checks all executions of `model` in which threads are interrupted at most `preemptions` times.
+fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(preemptions);
+    builder.check(move || {
+        primitive::boot();
+        model();
+    });
+}

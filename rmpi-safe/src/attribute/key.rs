@@ -7,7 +7,7 @@ use rmpi_core::attribute::{self, CopyCallback, DeleteCallback};
 use typed_builder::TypedBuilder;
 
 use super::{Carrier, Kind};
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 
 /// A key for values of type `T` on objects of the kind `K`. Use it as [`CommKey`](super::CommKey) or
 /// [`DatatypeKey`](super::DatatypeKey).
@@ -93,9 +93,10 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     ///
     /// # Errors
     /// The delete callback's, in which case `value` is stored all the same; or if MPI has been finalized.
+    #[track_caller]
     #[doc(alias("MPI_Comm_set_attr", "MPI_Win_set_attr", "MPI_Type_set_attr"))]
     pub fn set(&self, object: &(impl Carrier<K> + ?Sized), value: T) -> Result<()> {
-        self.core().set(&object.host(), value)
+        self.core().set(&object.host(), value).at_caller()
     }
 
     /// The object's value under this key, after storing what `make` gives if it has none.
@@ -106,21 +107,23 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     /// # Errors
     /// `make`'s, in which case nothing is stored, and those of [`set`](Self::set).
     #[inline]
+    #[track_caller]
     pub fn get_or_insert_with(
         &self,
         object: &(impl Carrier<K> + ?Sized),
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        self.core().get_or_insert_with(&object.host(), make)
+        self.core().get_or_insert_with(&object.host(), make).at_caller()
     }
 
     /// Deletes the object's value under this key. Returns whether it had one.
     ///
     /// # Errors
     /// The delete callback's. The value is gone all the same.
+    #[track_caller]
     #[doc(alias("MPI_Comm_delete_attr", "MPI_Win_delete_attr", "MPI_Type_delete_attr"))]
     pub fn delete(&self, object: &(impl Carrier<K> + ?Sized)) -> Result<bool> {
-        self.core().delete(&object.host())
+        self.core().delete(&object.host()).at_caller()
     }
 }
 

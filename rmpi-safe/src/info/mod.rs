@@ -6,7 +6,7 @@ pub use file::{AccessStyle, FileHints};
 pub use rmpi_core::comm::CommHints;
 pub use rmpi_core::info::Info;
 
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::topology::Communicator;
 
 /// The hints of a communicator. Those given and those in use are kept apart.
@@ -16,9 +16,10 @@ pub trait CommunicatorInfo: Communicator {
     /// # Errors
     /// On all ranks, and with nothing changed, if a known key has an invalid value on any of them, or a hint
     /// that must agree does not.
+    #[track_caller]
     #[doc(alias = "MPI_Comm_set_info")]
     fn set_info(&self, info: &Info) -> Result<()> {
-        self.as_core().set_info(info).wait()
+        self.as_core().set_info(info).wait().at_caller()
     }
 
     /// The hints in use: MPI's with their defaults, and each given one that is honoured, as it was typed.

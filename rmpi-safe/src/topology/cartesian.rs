@@ -6,7 +6,7 @@ use rmpi_core::ids;
 use super::communicator::unsigned;
 use super::{Communicator, CommunicatorHandle, Rank};
 use crate::Count;
-use crate::error::{OrPanic, Result};
+use crate::error::{AtCaller, OrPanic, Result};
 
 /// A communicator whose ranks form a grid, in row-major order.
 ///
@@ -43,10 +43,12 @@ fn extents(dims: &[Count]) -> Result<Vec<usize>> {
 ///
 /// # Errors
 /// If no grid with the extents that are given has `ranks` points.
+#[track_caller]
 #[doc(alias = "MPI_Dims_create")]
 pub fn balance_dimensions<D: AsMut<[Count]>>(ranks: Rank, mut dims: D) -> Result<D> {
-    let mut balanced = extents(dims.as_mut())?;
-    topology::balance_dimensions(unsigned("number of ranks", ranks)?, &mut balanced)?;
+    let mut balanced = extents(dims.as_mut()).at_caller()?;
+    topology::balance_dimensions(unsigned("number of ranks", ranks).at_caller()?, &mut balanced)
+        .at_caller()?;
     dims.as_mut().iter_mut().zip(balanced).for_each(|(extent, balanced)| *extent = balanced as Count);
     Ok(dims)
 }

@@ -7,7 +7,7 @@ use rmpi_core::{ids, runtime};
 
 use super::handle::AsGroup;
 use super::{GroupRelation, Rank};
-use crate::error::{OrPanic, Result};
+use crate::error::{AtCaller, OrPanic, Result};
 
 /// A predefined group.
 #[derive(Clone, Copy, Debug)]
@@ -115,15 +115,17 @@ pub trait Group: AsGroup {
     ///
     /// # Errors
     /// If a rank is out of range or listed twice, or a stride does not lead towards the last rank.
+    #[track_caller]
     #[doc(alias = "MPI_Group_range_incl")]
     fn include_ranges(&self, ranges: &[(Rank, Rank, i32)]) -> Result<UserGroup> {
-        self.as_core().include_ranges(&lower(ranges)).map(UserGroup::from)
+        self.as_core().include_ranges(&lower(ranges)).map(UserGroup::from).at_caller()
     }
 
     /// The members that [`include_ranges`](Self::include_ranges) would leave out. It has the same errors.
+    #[track_caller]
     #[doc(alias = "MPI_Group_range_excl")]
     fn exclude_ranges(&self, ranges: &[(Rank, Rank, i32)]) -> Result<UserGroup> {
-        self.as_core().exclude_ranges(&lower(ranges)).map(UserGroup::from)
+        self.as_core().exclude_ranges(&lower(ranges)).map(UserGroup::from).at_caller()
     }
 
     /// The rank in `other` of the process that has `rank` here, if it is a member there.

@@ -16,7 +16,7 @@ use super::{
     InterCommunicator, Process, SimpleCommunicator, SystemGroup, UserGroup,
 };
 use crate::attribute::Pins;
-use crate::error::{OrPanic, Result};
+use crate::error::{AtCaller, OrPanic, Result};
 use crate::ffi::{MPI_Comm, MPI_Group};
 use crate::raw::{AsRaw, FromRaw};
 
@@ -143,9 +143,10 @@ macro_rules! communicators {
             /// # Errors
             /// If it is predefined; or the first that an attribute's delete callback returns, in which case it
             /// is freed all the same.
+            #[track_caller]
             #[doc(alias = "MPI_Comm_free")]
             pub fn free(self) -> Result<()> {
-                self.0.free()
+                self.0.free().at_caller()
             }
 
             /// The communicator with the handle `raw`, if it is of this kind. Dropping the result deletes the

@@ -258,3 +258,17 @@ fn bad_ranks_ranges_colors_and_tags_are_named(world: SimpleCommunicator) {
     assert!(world.split_by_subgroup_collective(&SystemGroup::empty()).is_none());
     assert_eq!(members(&world), [0, 1, 2]);
 }
+
+#[rmpi_safe::test(ranks = 1)]
+fn errors_name_the_callers_line(world: SimpleCommunicator) {
+    let bad = Info::from([("use_shared_memory", "perhaps")]);
+    for (error, line) in [
+        (world.duplicate_with_info(&bad).unwrap_err(), line!()),
+        (world.set_info(&bad).unwrap_err(), line!()),
+        (world.create_graph_communicator(&[[1]]).unwrap_err(), line!()),
+        (world.group().include_ranges(&[(0, 1, 1)]).unwrap_err(), line!()),
+        (SimpleCommunicator::world().free().unwrap_err(), line!()),
+    ] {
+        assert_eq!(error.location().map(|place| (place.file(), place.line())), Some((file!(), line)));
+    }
+}

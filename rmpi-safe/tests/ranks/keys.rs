@@ -54,7 +54,10 @@ fn values_are_private_to_a_rank_a_key_and_an_object(world: SimpleCommunicator) -
             (*key.get(&SimpleCommunicator::world()).unwrap(), *key.get(&other).unwrap()),
             (value, -value)
         );
-        assert_eq!((key.get_copy(&world), key.get_copy(&SimpleCommunicator::self_comm())), (Some(value), None));
+        assert_eq!(
+            (key.get_copy(&world), key.get_copy(&SimpleCommunicator::self_comm())),
+            (Some(value), None)
+        );
     }
     Ok(())
 }

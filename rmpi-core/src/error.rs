@@ -51,6 +51,12 @@ pub enum ErrorClass {
     RmaRange,
     /// A one-sided call does not fit the epochs that are open.
     RmaSync,
+    /// Memory cannot be attached to a window.
+    RmaAttach,
+    /// The call is not defined on a window that was made this way.
+    RmaFlavor,
+    /// An assert means nothing to the call, or differs from a peer's.
+    Assert,
     /// An info object lacks the key.
     InfoNoKey,
     /// A known hint has a value that it cannot take.

@@ -16,7 +16,7 @@ use crate::os::memory::{Mapping, page_size};
 pub(crate) const MAX_BYTES: usize = 1 << 46;
 
 /// Where a piece lies. It means the same to every process of the job.
-#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub(crate) struct Extent {
     offset: u64,
@@ -81,6 +81,11 @@ impl Lease {
             return Ok(());
         }
         self.member.file().commit(self.extent.offset + (page_size() + offset) as u64, len)
+    }
+
+    /// Gives back the memory of whole pages that nobody uses.
+    pub(crate) fn discard(&self, offset: usize, len: usize) {
+        self.member.file().discard(self.extent.offset + (page_size() + offset) as u64, len);
     }
 
     /// Whether nobody else holds the piece. If so, all that they wrote is visible.

@@ -29,4 +29,6 @@ pub mod collective;
 
 pub mod comm;
 
+pub mod rma;
+
 pub mod runtime;

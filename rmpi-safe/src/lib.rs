@@ -14,6 +14,7 @@ pub mod prelude;
 pub mod raw;
 pub mod request;
 pub mod topology;
+pub mod window;
 
 pub use environment::{
     Threading, initialize, initialize_with_threading, is_finalized, is_initialized, time, time_resolution,

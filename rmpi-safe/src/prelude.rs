@@ -14,3 +14,6 @@ pub use crate::point_to_point::{ANY_SOURCE, ANY_TAG, Messages, Route, SendMode, 
 pub use crate::request::{OwnedRequest, PersistentRequest, PersistentRequests, RequestSet};
 pub use crate::topology::{Color, CommunicatorConstructors, Rank, SimpleCommunicator};
 pub use crate::traits::*;
+pub use crate::window::{
+    Access, DynamicWindow, LockKind, Own, RemoteAddress, SharedBuffer, Window, WindowHints, WindowKey,
+};

@@ -23,6 +23,7 @@ pub use board::limit_shared_memory;
 pub use call::{Collective, Neighborhood, ROOT};
 pub use counted::{Counted, Growable, Pattern};
 pub use parts::{Divided, Parts, PartsMut};
+pub(crate) use queue::{Queue, Ticket};
 pub use reduction::Reduction;
 pub use team::Team;
 pub(crate) use turn::Turn;

@@ -12,10 +12,10 @@ enum Waiter {
 
 /// A place in a [`Queue`].
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ticket(u64);
+pub(crate) struct Ticket(u64);
 
 /// Lends a value to one holder at a time, in the order of their asking.
-pub(super) struct Queue<T> {
+pub(crate) struct Queue<T> {
     /// Absent while it is lent.
     value: Option<T>,
     /// The ticket of the first waiter, who is never `Gone`.
@@ -24,13 +24,13 @@ pub(super) struct Queue<T> {
 }
 
 impl<T> Queue<T> {
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self { value: Some(value), first: 0, waiters: VecDeque::new() }
     }
 
     /// The value if nobody is ahead, or else a ticket for it.
     #[inline]
-    pub(super) fn join(&mut self) -> Result<T, Ticket> {
+    pub(crate) fn join(&mut self) -> Result<T, Ticket> {
         if self.waiters.is_empty()
             && let Some(value) = self.value.take()
         {
@@ -42,7 +42,7 @@ impl<T> Queue<T> {
 
     /// The value, if the ticket's time has come. Otherwise `waker` is woken when it does. Without a waker the
     /// ticket is given up.
-    pub(super) fn claim(&mut self, Ticket(ticket): Ticket, waker: Option<&Waker>) -> Option<T> {
+    pub(crate) fn claim(&mut self, Ticket(ticket): Ticket, waker: Option<&Waker>) -> Option<T> {
         let value = if ticket == self.first { self.value.take() } else { None };
         let waker = waker.filter(|_| value.is_none());
         self.waiters[(ticket - self.first) as usize] =
@@ -55,7 +55,7 @@ impl<T> Queue<T> {
 
     /// Takes the value back. Returns whom to wake, if the next in line has asked for that.
     #[inline]
-    pub(super) fn give_back(&mut self, value: T) -> Option<Waker> {
+    pub(crate) fn give_back(&mut self, value: T) -> Option<Waker> {
         self.value = Some(value);
         match self.waiters.front_mut()? {
             Waiter::Waiting(waker) => waker.take(),

@@ -120,6 +120,8 @@ impl Engine {
                 return Poll::Ready(());
             }
             self.inspect(|exchange| exchange.paused = true);
+            // A blocking caller must not take this for a fruitless wait, and sleep.
+            self.stir();
             context.waker().wake_by_ref();
             Poll::Pending
         })

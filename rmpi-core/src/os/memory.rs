@@ -23,6 +23,17 @@ pub(crate) fn page_size() -> usize {
     rustix::param::page_size()
 }
 
+/// Refuses more memory than the machine has. The kernel would meet such a request by killing processes.
+pub(crate) fn check_room(len: usize) -> Result<()> {
+    static LIMIT: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+        let info = rustix::system::sysinfo();
+        (info.totalram + info.totalswap) * u64::from(info.mem_unit)
+    });
+    let limit = *LIMIT;
+    ensure!(len as u64 <= limit, NoMem, "cannot get {len} bytes of shared memory: the machine has {limit}");
+    Ok(())
+}
+
 /// A type that other processes may write while we hold a reference to it.
 ///
 /// # Safety
@@ -69,14 +80,7 @@ impl SharedFile {
 
     /// Backs a range with zeroed memory, growing the file as needed, so that touching it cannot fault.
     pub(crate) fn commit(&self, offset: u64, len: usize) -> Result<()> {
-        // The kernel would meet a larger request by killing processes instead of failing.
-        let info = rustix::system::sysinfo();
-        let limit = (info.totalram + info.totalswap) * u64::from(info.mem_unit);
-        ensure!(
-            len as u64 <= limit,
-            NoMem,
-            "cannot get {len} bytes of shared memory: the machine has {limit}"
-        );
+        check_room(len)?;
         retry_on_intr(|| fallocate(&self.0, FallocateFlags::empty(), offset, len as u64))
             .map_err(|cause| error!(NoMem, "cannot get {len} bytes of shared memory: {cause}"))
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod cores;
 mod file_io;
+pub(crate) mod foreign;
 pub(crate) mod futex;
 pub(crate) mod inherit;
 pub(crate) mod lifeline;

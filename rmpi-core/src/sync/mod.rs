@@ -5,5 +5,7 @@
 
 pub(crate) mod biased;
 pub(crate) mod doorbell;
+pub(crate) mod gate;
+pub(crate) mod lock_word;
 pub(crate) mod primitive;
 pub(crate) mod ring;

@@ -98,6 +98,10 @@ impl<T: Equivalence> Selection<T> {
         Ok(Self { datatype, count, disjoint: OnceLock::new(), element: PhantomData })
     }
 
+    pub(crate) fn repetitions(&self) -> usize {
+        self.count
+    }
+
     /// The datatype of one repetition.
     pub fn datatype(&self) -> &OwnedDatatype {
         &self.datatype

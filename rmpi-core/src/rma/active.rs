@@ -1,0 +1,271 @@
+//! Epochs in which the target takes part: fences, and post, start, complete and wait.
+//!
+//! For each pair of ranks the target counts its posts and the origin its completes. The origin may access the
+//! target while the two counts differ, which they do by at most one.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::asserts::Asserts;
+use super::epoch::{Epoch, Kind};
+use super::part::Reach;
+use super::state::{Meeting, Mode, Posted, State};
+use super::window::{Handle, Window};
+use crate::error::Result;
+use crate::group::Group;
+use crate::ids::Rank;
+use crate::message::Procedure;
+use crate::{ensure, error};
+
+impl<W: Handle> Epoch<W> {
+    /// Opens an epoch in which every rank may access every part. Collective.
+    ///
+    /// # Errors
+    /// `RmaSync` if an epoch is open here, or another rank makes another call, which poisons the window.
+    #[doc(alias = "MPI_Win_fence")]
+    pub fn fence(window: W, asserts: Asserts) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Procedure::new(async move {
+            asserts.check("a fence", Asserts::OF_FENCE)?;
+            window.enter(|state| state.begin("a fence", Mode::Fenced)).await?;
+            window.parts.iter().for_each(|part| part.set_reach(Reach::Active));
+            let mut epoch = Self { window, ranks: 0..0, kind: Kind::Over };
+            epoch.pass_fence(Meeting::OpenFence, asserts).await.map(|()| epoch)
+        })
+    }
+
+    /// Ends this fence epoch and opens the next, with one synchronisation. Collective.
+    ///
+    /// # Errors
+    /// `RmaSync` if this is no fence epoch, and as for [`fence`](Self::fence).
+    #[inline]
+    pub fn next(&mut self, asserts: Asserts) -> Procedure<impl Future<Output = Result<()>> + Send> {
+        Procedure::new(async move {
+            asserts.check("a fence", Asserts::OF_FENCE)?;
+            ensure!(self.kind == Kind::Fence, RmaSync, "only an open fence epoch has a next one");
+            self.pass_fence(Meeting::NextFence, asserts).await
+        })
+    }
+
+    /// The epoch includes no rank unless this succeeds.
+    #[inline]
+    async fn pass_fence(&mut self, meeting: Meeting, asserts: Asserts) -> Result<()> {
+        (self.kind, self.ranks) = (Kind::Over, 0..0);
+        self.window.meet(meeting, asserts).await?;
+        self.kind = Kind::Fence;
+        if !asserts.contains(Asserts::NO_SUCCEED) {
+            self.ranks = 0..self.window.parts.len();
+        }
+        Ok(())
+    }
+
+    /// Waits until each of `targets` has posted to this rank, and opens an epoch on them.
+    ///
+    /// If it is stopped before then, it holds nothing and leaves the posts for the next start.
+    ///
+    /// # Errors
+    /// `Rank` if one is outside the window or listed twice, and `RmaSync` if an access epoch is open.
+    #[inline]
+    #[doc(alias = "MPI_Win_start")]
+    pub fn start(
+        window: W,
+        targets: impl AsRef<[Rank]> + Send,
+        asserts: Asserts,
+    ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Procedure::new(async move {
+            asserts.check("start", Asserts::NO_CHECK)?;
+            let targets = targets.as_ref();
+            window.context.engine().check_open()?;
+            // A dropped post is not waited for: its origins may be waiting for this very epoch.
+            while !window.try_begin_start(targets)? {
+                window.await_dropped_meeting().await?;
+            }
+            let epoch = Self { ranks: 0..window.parts.len(), window, kind: Kind::Start };
+            let (window, own) = (&*epoch.window, epoch.window.rank());
+            for &target in targets {
+                window.context.until(target, || window.is_exposed(target, own).then_some(())).await?;
+            }
+            targets.iter().for_each(|target| window.parts[target.index()].set_reach(Reach::Active));
+            Ok(epoch)
+        })
+    }
+}
+
+/// The time in which chosen ranks may access this rank's part. If it is dropped, the window's next call other
+/// than a start waits for them.
+#[must_use = "the origins' data has arrived only after a wait"]
+pub struct Exposure<W: Handle>(Option<W>);
+
+impl<W: Handle> Exposure<W> {
+    /// Lets each of `origins` open one start epoch on this rank. It waits for none of them.
+    ///
+    /// # Errors
+    /// `Rank` if one is outside the window or listed twice. `RmaSync` if this rank has posted already, has locked
+    /// itself, or is in a fence epoch.
+    #[inline]
+    #[doc(alias = "MPI_Win_post")]
+    pub fn post(
+        window: W,
+        origins: impl AsRef<[Rank]> + Send,
+        asserts: Asserts,
+    ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Procedure::new(async move {
+            asserts.check("post", Asserts::OF_POST)?;
+            let origins = origins.as_ref();
+            window.enter(|state| window.post(state, origins)).await?;
+            Ok(Self(Some(window)))
+        })
+    }
+
+    /// Waits until every origin has closed its epoch. Their data is then in place.
+    ///
+    /// # Errors
+    /// `ProcAborted` if one has finalized instead.
+    #[inline]
+    #[doc(alias = "MPI_Win_wait")]
+    pub fn wait(mut self) -> Procedure<impl Future<Output = Result<()>> + Send> {
+        Procedure::new(async move {
+            if let Some(window) = &self.0 {
+                window.await_origins(Posted::Yes).await?;
+            }
+            drop(self.0.take());
+            Ok(())
+        })
+    }
+
+    /// Whether every origin has closed its epoch, which ends the exposure as a [`wait`](Self::wait) does.
+    #[doc(alias = "MPI_Win_test")]
+    pub fn test(&mut self) -> bool {
+        self.0 = self.0.take().filter(|window| {
+            window.context.engine().progress_politely();
+            window.unfinished_origin(Posted::Yes).is_some()
+        });
+        self.0.is_none()
+    }
+}
+
+impl<W: Handle> Drop for Exposure<W> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(window) = &self.0 {
+            window.state.lock().posted = Posted::Dropped;
+        }
+    }
+}
+
+impl<W: Handle> fmt::Debug for Exposure<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Exposure").field(&self.0.as_deref()).finish()
+    }
+}
+
+const POSTS: usize = 0;
+const COMPLETES: usize = 1;
+
+impl Window {
+    /// The ranks that the members of `group` have in this window.
+    ///
+    /// # Errors
+    /// `Group` if one has none.
+    pub fn ranks_of(&self, group: &Group) -> Result<Vec<Rank>> {
+        let stranger = |index| error!(Group, "rank {index} of the group is not in the window's group");
+        group.peers().enumerate().map(|(index, peer)| self.group().rank_of(peer).ok_or_else(|| stranger(index))).collect()
+    }
+
+    #[inline]
+    fn count(&self, from: Rank, to: Rank, signal: usize) -> &AtomicU32 {
+        &self.parts[from.index()].signals()[to.index()][signal]
+    }
+
+    #[inline]
+    fn signal(&self, to: Rank, signal: usize) {
+        let count = self.count(self.rank(), to, signal);
+        // Release pairs with the acquires in `is_exposed`.
+        count.store(count.load(Ordering::Relaxed).wrapping_add(1), Ordering::Release);
+        self.context.wake(to);
+    }
+
+    #[inline]
+    fn is_exposed(&self, target: Rank, origin: Rank) -> bool {
+        self.count(target, origin, POSTS).load(Ordering::Acquire)
+            != self.count(origin, target, COMPLETES).load(Ordering::Acquire)
+    }
+
+    /// Replaces `list` with `ranks`, checked.
+    #[inline]
+    fn enlist(&self, call: &'static str, ranks: &[Rank], list: &mut Vec<Rank>) -> Result<()> {
+        list.clear();
+        for &rank in ranks {
+            self.part(call, rank)?;
+            list.push(rank);
+        }
+        list.sort_unstable();
+        match list.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(&[rank, _]) => Err(error!(Rank, "{call} names rank {rank} twice")),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn post(&self, state: &mut State, origins: &[Rank]) -> Result<()> {
+        let is_free = |mode| matches!(mode, Mode::Locked(_)) && self.own_part().is(Reach::Closed);
+        if !(matches!(state.mode, Mode::Idle | Mode::Started) || is_free(state.mode)) {
+            return Err(state.refusal("post"));
+        }
+        state.check_not_posted("post")?;
+        self.enlist("post", origins, &mut state.origins)?;
+        state.posted = Posted::Yes;
+        state.origins.iter().for_each(|&origin| self.signal(origin, POSTS));
+        Ok(())
+    }
+
+    /// Returns false while a dropped fence or freeze is ending.
+    #[inline]
+    fn try_begin_start(&self, targets: &[Rank]) -> Result<bool> {
+        let mut state = self.state.lock();
+        match state.mode {
+            Mode::Idle => self.enlist("start", targets, &mut state.targets)?,
+            Mode::Settling => return Ok(false),
+            _ => return Err(state.refusal("start")),
+        }
+        state.mode = Mode::Started;
+        Ok(true)
+    }
+
+    /// Ends the start epoch.
+    #[inline]
+    pub(super) fn complete(&self) {
+        let mut state = self.state.lock();
+        for &target in &state.targets {
+            let part = &self.parts[target.index()];
+            if part.is_open() {
+                part.set_reach(Reach::Closed);
+                self.signal(target, COMPLETES);
+            }
+        }
+        state.shift(Mode::Idle);
+    }
+
+    /// An origin that has not completed, if the post is in the stage `posted`. Without one, that post is over.
+    #[inline]
+    fn unfinished_origin(&self, posted: Posted) -> Option<Rank> {
+        let mut state = self.state.lock();
+        if state.posted == posted {
+            while let Some(&origin) = state.origins.last() {
+                if self.is_exposed(self.rank(), origin) {
+                    return Some(origin);
+                }
+                state.origins.pop();
+            }
+            state.posted = Posted::No;
+        }
+        None
+    }
+
+    #[inline]
+    pub(super) async fn await_origins(&self, posted: Posted) -> Result<()> {
+        while let Some(origin) = self.unfinished_origin(posted) {
+            self.context.until(origin, || (!self.is_exposed(self.rank(), origin)).then_some(())).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,247 @@
+//! Making a window, which succeeds on all ranks or on none.
+//!
+//! The ranks exchange their offers, rank 0 makes one lease for all and names it, each rank prepares its own part,
+//! and they tell each other whether that worked. Only this crate's collectives match these, so what arrives is what
+//! this code sent on another rank.
+#![expect(unsafe_code)]
+
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+use std::sync::{Arc, Mutex};
+
+use zerocopy::IntoBytes;
+
+use super::dynamic::Attachments;
+use super::hints::{Outcome, Wishes};
+use super::memory::{InPlace, Share, check_alignment};
+use super::offer::{Arrangement, Constructor, Element, Offer, gather};
+use super::part::{Blueprint, Location, Parts};
+use super::window::Window;
+use super::{PIECE_BYTES, pieces};
+use crate::collective::{Collective, Team, Turn};
+use crate::comm::Comm;
+use crate::datatype::{BufferMut, Datatype};
+use crate::error::Result;
+use crate::heap::{Extent, Lease, MAX_BYTES};
+use crate::ids::Rank;
+use crate::info::Info;
+use crate::message::{ContextId, Procedure};
+use crate::os::foreign::{Foreign, admit_siblings};
+use crate::{ensure, error};
+
+/// Where a rank's part comes from. All ranks choose the same kind.
+pub enum Backing<'a> {
+    /// This many new bytes, which are zero.
+    #[doc(alias = "MPI_Win_allocate")]
+    Allocate(usize),
+    /// The same, right after those of the rank before, unless a hint allows gaps.
+    #[doc(alias = "MPI_Win_allocate_shared")]
+    Shared(usize),
+    /// New bytes that start as a copy of these.
+    #[doc(alias = "MPI_Win_create")]
+    Copied(Box<dyn AsRef<[u8]> + Send + Sync + 'a>),
+    /// A range of shared memory, over which other windows may lie too.
+    Over(Share),
+    /// Private memory, where it is.
+    InPlace(InPlace),
+    /// Nothing: [`Region`](super::Region)s are attached later.
+    #[doc(alias = "MPI_Win_create_dynamic")]
+    Dynamic,
+}
+
+/// One rank's arguments for a new window.
+pub struct Plan<'a> {
+    /// Its memory.
+    pub backing: Backing<'a>,
+    /// The bytes that one step of a displacement into it counts. A dynamic window ignores it.
+    pub unit: usize,
+    /// What the memory consists of, which must be dense. Give bytes for memory that has no one type.
+    pub element: Datatype,
+    /// The alignment of an element.
+    pub align: usize,
+    /// Hints.
+    pub info: Info,
+}
+
+impl Plan<'_> {
+    fn constructor(&self) -> Constructor {
+        match self.backing {
+            Backing::Allocate(_) => Constructor::Allocate,
+            Backing::Shared(_) => Constructor::Shared,
+            Backing::Copied(_) => Constructor::Copied,
+            Backing::Over(_) => Constructor::Over,
+            Backing::InPlace(_) => Constructor::InPlace,
+            Backing::Dynamic => Constructor::Dynamic,
+        }
+    }
+
+    fn offer(&self) -> Result<Offer> {
+        let (layout, unit) = (&*self.element, self.unit);
+        ensure!(layout.size() > 0, Type, "a window cannot consist of {layout}, which has no bytes");
+        ensure!(unit > 0, Disp, "a window's displacement unit must be at least 1");
+        check_alignment(self.align)?;
+        let signature = layout.signature(1).to_bits();
+        let mut offer = Offer {
+            unit,
+            element: Element { size: layout.size(), align: self.align as u32, signature },
+            wishes: Wishes::of(&self.info)?,
+            constructor: self.constructor() as u32,
+            ..Offer::default()
+        };
+        match &self.backing {
+            Backing::Allocate(size) | Backing::Shared(size) => offer.size = *size,
+            Backing::Copied(data) => offer.size = (**data).as_ref().len(),
+            Backing::Over(Share(share)) => {
+                let (lease, range) = share.as_ref().map_err(Clone::clone)?;
+                (offer.extent, offer.start, offer.size) = (lease.extent(), range.start, range.len());
+            }
+            Backing::InPlace(InPlace { address, len }) => {
+                (offer.process, offer.start, offer.size) = (admit_siblings(), *address, *len);
+            }
+            Backing::Dynamic => offer.unit = 1,
+        }
+        let size = offer.size;
+        ensure!(size <= MAX_BYTES, NoMem, "a window's part cannot have {size} bytes or more");
+        ensure!(size.is_multiple_of(layout.size()), Size, "{size} bytes are no whole number of {layout}");
+        Ok(offer)
+    }
+}
+
+impl Window {
+    /// Makes a window of the ranks of `comm`, which need not outlive it. Collective.
+    ///
+    /// # Errors
+    /// On every rank, if on any of them
+    /// - `NoMem`: the memory cannot be had;
+    /// - `Type`, `RmaFlavor`: the element or the kind of backing differs from another rank's;
+    /// - `InfoValue`, `Size`, `Disp`: a hint is invalid or broken, or a size or unit is;
+    /// - `Comm`: the communicator joins two groups.
+    ///
+    /// Ranks whose own arguments were valid get `Arg`.
+    pub fn create<'a>(
+        comm: &Comm,
+        plan: Plan<'a>,
+    ) -> Procedure<impl Future<Output = Result<Arc<Self>>> + Send + use<'a>> {
+        let (comm, turn) = (comm.clone(), (!comm.is_inter()).then(|| comm.team().turn()));
+        Procedure::new(async move {
+            let mut turn = turn.ok_or_else(|| error!(Comm, "a window cannot be made of an intercommunicator"))?;
+            // If the ranks lose step, others may still join a buffer that we offered. So it must stay taken.
+            let plan = ManuallyDrop::new(plan);
+            let outcome = agree(&comm, &mut turn, &plan).await;
+            if outcome.is_ok() || plan.constructor() != Constructor::Over {
+                drop(ManuallyDrop::into_inner(plan));
+            }
+            outcome?
+        })
+    }
+}
+
+/// The outer error says that the ranks may have lost step, and the inner one that all have given up together.
+async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<Arc<Window>>> {
+    let (engine, offer) = (comm.engine(), plan.offer());
+    let refusal = Offer { wishes: Wishes::INVALID, ..Offer::default() };
+    let ours = Offer { id: engine.new_context_id().0, ..offer.clone().unwrap_or(refusal) };
+    let offers = gather(turn, comm.size(), ours).await?;
+    let arrangement = match offer.and_then(|_| Arrangement::of(plan.constructor(), &offers)) {
+        Ok(arrangement) => arrangement,
+        Err(error) => return Ok(Err(error)),
+    };
+
+    let root = Rank(0);
+    let made = (comm.rank() == root).then(|| {
+        let lease = Lease::create(engine.member(), arrangement.len)?;
+        lease.commit(0, arrangement.heads_len).map(|()| lease)
+    });
+    let mut extent = made.as_ref().and_then(|made| made.as_ref().ok()).map(Lease::extent).unwrap_or_default();
+    turn.perform(Collective::Broadcast { root, buffer: BufferMut::bytes(extent.as_mut_bytes()) }).await?;
+    let lease = made.unwrap_or_else(|| join(comm, extent));
+    // Rank 0's lease must last until all have joined, whatever becomes of its window.
+    let lease = lease.map(Arc::new);
+    let window = match &lease {
+        Ok(lease) => build(comm, plan, &offers, &arrangement, Arc::clone(lease)).await,
+        Err(error) => Err(error.clone()),
+    };
+
+    let failures = gather(turn, comm.size(), u8::from(window.is_err())).await?;
+    Ok(window.and_then(|window| match failures.iter().position(|&failed| failed != 0) {
+        Some(rank) => Err(error!(NoMem, "rank {rank} could not get or reach the window's memory")),
+        None => Ok(window),
+    }))
+}
+
+fn join(comm: &Comm, extent: Extent) -> Result<Lease> {
+    ensure!(extent != Extent::default(), NoMem, "rank 0 could not get the window's memory");
+    Lease::join(comm.engine().member(), extent)
+}
+
+async fn build(
+    comm: &Comm,
+    plan: &Plan<'_>,
+    offers: &[Offer],
+    arrangement: &Arrangement,
+    lease: Arc<Lease>,
+) -> Result<Arc<Window>> {
+    let (engine, own, constructor) = (comm.engine(), comm.rank().index(), plan.constructor());
+    let (ours, data) = (offers[own], arrangement.berths[own].data);
+    if constructor.owns_memory() {
+        for piece in pieces(0..ours.size, 4 * PIECE_BYTES) {
+            if piece.start > 0 {
+                engine.pause().await;
+            }
+            lease.commit(data + piece.start, piece.len())?;
+        }
+    }
+
+    let blueprint = |(index, (offer, berth)): (usize, (&Offer, &super::offer::Berth))| {
+        let location = match constructor {
+            Constructor::Over if offer.size > 0 => Location::Leased(Lease::join(engine.member(), offer.extent)?, offer.start),
+            Constructor::InPlace if offer.size > 0 => expose(offer, index == own)?,
+            _ => Location::Within(berth.data),
+        };
+        Ok(Blueprint { head: berth.head, stripes: berth.stripes, location, size: offer.size, unit: offer.unit })
+    };
+    let parts = {
+        let blueprints = offers.iter().zip(&arrangement.berths).enumerate().map(blueprint).collect::<Result<_>>()?;
+        // SAFETY: all ranks derive the same from the offers. Only the own part is touched before all have committed.
+        unsafe { Parts::new(lease, ours.wishes.stripe_width(), blueprints) }
+    };
+    if let Backing::Copied(data) = &plan.backing {
+        let data = (**data).as_ref();
+        ensure!(data.len() == ours.size, Size, "the data of a new window has changed its length");
+        for piece in pieces(0..ours.size, PIECE_BYTES) {
+            if piece.start > 0 {
+                engine.pause().await;
+            }
+            parts[own].mapped().slice(piece.start, piece.len()).expect("a piece is inside").write(&data[piece]);
+        }
+    }
+
+    let context = comm.with_id(ContextId(offers[0].id));
+    let window = Arc::new_cyclic(|this| Window {
+        attachments: (constructor == Constructor::Dynamic).then(|| Attachments::new(offers.len())),
+        parts,
+        state: Default::default(),
+        team: Team::new(&context),
+        context,
+        constructor,
+        element: plan.element.clone(),
+        hints: Mutex::default(),
+        attributes: Default::default(),
+        name: Mutex::default(),
+        this: this.clone(),
+    });
+    window.take_hints(plan.info.clone(), Some(Outcome { wishes: ours.wishes, contiguous: arrangement.contiguous }));
+    Ok(window)
+}
+
+fn expose(offer: &Offer, is_own: bool) -> Result<Location> {
+    if is_own {
+        let base = NonNull::new(ptr::with_exposed_provenance_mut(offer.start));
+        return base.map(Location::Private).ok_or_else(|| error!(Buffer, "a window cannot lie at address 0"));
+    }
+    // SAFETY: the offer came from an `InPlace`, whose maker has promised that.
+    let memory = unsafe { Foreign::new(offer.process, offer.start, offer.size) };
+    // A kernel that forbids this says so now, and not in the first transfer.
+    memory.read(std::slice::from_ref(&(0..1)), &mut [0])?;
+    Ok(Location::Foreign(memory))
+}

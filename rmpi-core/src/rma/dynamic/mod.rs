@@ -1,0 +1,360 @@
+//! Regions that a rank attaches to a dynamic window, and how origins find them.
+//!
+//! Each rank publishes a `directory` of its regions, behind a [`Gate`]. An origin is inside the gate for the whole
+//! of an access, and the owner shuts it to attach or detach. So an access that races with a detach either
+//! completes first or finds nothing, and a region's memory can be used again at once.
+//!
+//! A region in shared memory gets addresses that the job never gives out again, so a stale address, or one of
+//! another rank or window, is in no region. They have the top bit set, which no private memory has.
+//!
+//! Invariant **Attached**: the memory of an entry in a directory is committed, or offered by an [`InPlace`], and no
+//! reference to it exists.
+#![expect(unsafe_code)]
+
+mod directory;
+mod pool;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use self::directory::{Directory, Entry, Slot};
+use self::pool::{Block, Chunks, Listing, Pool};
+use super::memory::InPlace;
+use super::site::Memory;
+use super::state::Mode;
+use super::view::View;
+use super::window::{Handle, Window};
+use crate::error::Result;
+use crate::heap::MAX_BYTES;
+use crate::ids::Rank;
+use crate::os::foreign::{Foreign, admit_siblings};
+use crate::os::memory::{Mapping, shared_struct};
+use crate::sync::biased::{BiasedLock, Guard};
+use crate::sync::gate::{Gate, Visit};
+use crate::{ensure, error};
+
+shared_struct! {
+    struct Presence {
+        word: AtomicU32,
+    }
+}
+
+shared_struct! {
+    /// What a rank publishes. But for its own presence, that is read and written only under its gate.
+    pub(super) struct Bulletin {
+        presence: Presence,
+        gate: AtomicU64,
+        /// The block of the directory, or zero.
+        table: AtomicU64,
+        slots: AtomicU64,
+        /// Has the bit of every class in the directory.
+        classes: AtomicU64,
+        process: AtomicI32,
+        listing: Listing,
+    }
+}
+
+/// The region that this process has accessed last.
+struct Recent {
+    rank: Rank,
+    version: u64,
+    start: usize,
+    /// Valid while the rank's gate has that version.
+    memory: Memory<'static>,
+}
+
+/// This rank's account of its own regions.
+#[derive(Default)]
+struct Ledger {
+    regions: BTreeMap<usize, Entry>,
+    pool: Pool,
+    /// How many more insertions the directory takes. Removed entries still fill slots.
+    room: usize,
+}
+
+/// A process's side of a dynamic window.
+pub(super) struct Attachments {
+    /// Its holder is the one thread that uses this rank's presence.
+    recent: BiasedLock<Option<Recent>>,
+    chunks: Box<[OnceLock<Box<Chunks>>]>,
+    ledger: Mutex<Ledger>,
+}
+
+/// Keeps a region attached.
+pub(super) struct Pin<'a> {
+    _visit: Visit<'a>,
+    _presence: Guard<'a, Option<Recent>>,
+}
+
+impl Attachments {
+    pub(super) fn new(ranks: usize) -> Self {
+        let chunks = (0..ranks).map(|_| OnceLock::new()).collect();
+        Self { recent: BiasedLock::default(), chunks, ledger: Mutex::default() }
+    }
+
+    /// The `len` bytes at `address` of a rank of the window. They may be used until the pin is dropped.
+    #[inline]
+    pub(super) fn pin<'a>(
+        &'a self,
+        window: &'a Window,
+        call: &'static str,
+        rank: Rank,
+        address: usize,
+        len: usize,
+    ) -> Result<(Memory<'a>, Pin<'a>)> {
+        let mut recent = self.recent.lock();
+        let visit = window.gate(rank).enter(&window.own_part().bulletin().presence.word);
+        let within = |recent: &Recent| recent.memory.slice(address.wrapping_sub(recent.start), len);
+        let known = recent.as_ref().filter(|recent| (recent.rank, recent.version) == (rank, visit.version));
+        let memory = match known.and_then(within) {
+            Some(memory) => memory,
+            None => {
+                *recent = self.look_up(window, rank, visit.version, address)?;
+                recent.as_ref().and_then(within).ok_or_else(|| {
+                    let fault = if recent.is_some() { "runs past the end of its" } else { "is in no" };
+                    error!(RmaRange, "{call} of {len} bytes at address {address:#x} {fault} attached region on rank {rank}")
+                })?
+            }
+        };
+        Ok((memory, Pin { _visit: visit, _presence: recent }))
+    }
+
+    /// The caller is inside the rank's gate.
+    #[inline(never)]
+    fn look_up(&self, window: &Window, rank: Rank, version: u64, address: usize) -> Result<Option<Recent>> {
+        let classes = window.bulletin(rank).classes.load(Relaxed);
+        let found = self.directory(window, rank)?.and_then(|directory| directory.find(classes, address));
+        let Some(entry) = found else { return Ok(None) };
+        // SAFETY: Attached, for as long as `Recent` says. The chunks live as long as it does.
+        let memory = unsafe {
+            match entry.block {
+                Some(block) => {
+                    let (mapping, offset) = self.find(window, rank, block)?;
+                    Memory::Mapped(View::new(mapping.bytes(offset, entry.len), entry.len))
+                }
+                None => Memory::Foreign(Foreign::new(window.bulletin(rank).process.load(Relaxed), entry.start, entry.len)),
+            }
+        };
+        Ok(Some(Recent { rank, version, start: entry.start, memory }))
+    }
+
+    fn chunks(&self, rank: Rank) -> &Chunks {
+        self.chunks[rank.index()].get_or_init(Box::default)
+    }
+
+    fn find(&self, window: &Window, rank: Rank, block: Block) -> Result<(&Mapping, usize)> {
+        self.chunks(rank).find(window.context.engine().member(), &window.bulletin(rank).listing, block)
+    }
+
+    fn directory(&self, window: &Window, rank: Rank) -> Result<Option<Directory<'_>>> {
+        let (block, slots) = window.bulletin(rank).table();
+        block.map(|block| self.table_at(window, rank, block, slots)).transpose()
+    }
+
+    fn table_at(&self, window: &Window, rank: Rank, block: Block, slots: usize) -> Result<Directory<'_>> {
+        self.find(window, rank, block).map(|(mapping, offset)| Directory(mapping.slice(offset, slots)))
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_block(&self, window: &Window, ledger: &mut Ledger, len: usize) -> Result<Block> {
+        let (member, own) = (window.context.engine().member(), window.rank());
+        ledger.pool.take(member, &window.bulletin(own).listing, self.chunks(own), len)
+    }
+
+    /// A block of this rank's that is in no directory, or that only views are made of.
+    fn own_view(&self, window: &Window, block: Block, len: usize) -> View<'_> {
+        let (mapping, offset) = self.find(window, window.rank(), block).expect("a rank has its own chunks");
+        // SAFETY: the block has been taken for that length, and the pool lends no references to regions.
+        unsafe { View::new(mapping.bytes(offset, len), len) }
+    }
+
+    fn insert(&self, window: &Window, entry: Entry) -> Result<()> {
+        let (mut ledger, own, Entry { start, len, .. }) = (self.ledger(), window.rank(), entry);
+        let before = ledger.regions.range(..start.saturating_add(len)).next_back();
+        let overlaps = before.is_some_and(|(_, other)| other.start + other.len > start);
+        ensure!(!overlaps, RmaAttach, "{len} bytes at address {start:#x} overlap a region that is attached");
+        if ledger.room == 0 {
+            self.rebuild(window, &mut ledger)?;
+        }
+        let directory = self.directory(window, own)?.expect("a directory with room exists");
+        window.behind_gate(|bulletin| {
+            directory.insert(entry);
+            bulletin.classes.store(bulletin.classes.load(Relaxed) | entry.class_bit(), Relaxed);
+        });
+        ledger.room -= 1;
+        ledger.regions.insert(start, entry);
+        Ok(())
+    }
+
+    /// Replaces the directory with one that is at most a quarter full.
+    fn rebuild(&self, window: &Window, ledger: &mut Ledger) -> Result<()> {
+        let (own, slots) = (window.rank(), (4 * ledger.regions.len()).max(128).next_power_of_two());
+        let block = self.take_block(window, ledger, slots * size_of::<Slot>())?;
+        let directory = self.table_at(window, own, block, slots)?;
+        directory.clear();
+        ledger.regions.values().for_each(|&entry| directory.insert(entry));
+        let classes = ledger.regions.values().fold(0, |classes, entry| classes | entry.class_bit());
+        let (old, old_slots) = window.bulletin(own).table();
+        window.behind_gate(|bulletin| {
+            bulletin.table.store(block.0 as u64, Relaxed);
+            bulletin.slots.store(slots as u64, Relaxed);
+            bulletin.classes.store(classes, Relaxed);
+        });
+        if let Some(old) = old {
+            ledger.pool.give(self.chunks(own), old, old_slots * size_of::<Slot>());
+        }
+        ledger.room = slots / 2 - ledger.regions.len();
+        Ok(())
+    }
+
+    fn remove(&self, window: &Window, entry: Entry) {
+        let mut ledger = self.ledger();
+        if ledger.regions.remove(&entry.start).is_some() {
+            let directory = self.directory(window, window.rank()).ok().flatten().expect("an entry has a directory");
+            window.behind_gate(|_| directory.remove(entry));
+        }
+    }
+}
+
+impl Bulletin {
+    fn table(&self) -> (Option<Block>, usize) {
+        let block = self.table.load(Relaxed) as usize;
+        ((block != 0).then_some(Block(block)), self.slots.load(Relaxed) as usize)
+    }
+}
+
+impl Window {
+    #[inline]
+    fn bulletin(&self, rank: Rank) -> &Bulletin {
+        self.parts[rank.index()].bulletin()
+    }
+
+    #[inline]
+    fn gate(&self, rank: Rank) -> Gate<'_> {
+        Gate { word: &self.bulletin(rank).gate, name: rank.index() as u32 + 1 }
+    }
+
+    /// Changes this rank's bulletin or directory. The caller holds the ledger.
+    fn behind_gate(&self, change: impl FnOnce(&Bulletin)) {
+        let presences = self.parts.iter().map(|part| &part.bulletin().presence.word);
+        self.gate(self.rank()).shut(presences, || change(self.bulletin(self.rank())));
+    }
+
+    /// Makes sure that no origin goes on to join a chunk, as this rank is about to let go of them.
+    pub(super) fn withdraw_regions(&mut self) {
+        if self.attachments.is_some() {
+            self.behind_gate(|bulletin| bulletin.table.store(0, Relaxed));
+        }
+    }
+
+    fn attachable(&self) -> Result<&Attachments> {
+        self.context.engine().check_open()?;
+        let state = self.state.lock();
+        if state.mode == Mode::Freed {
+            return Err(state.refusal("attach"));
+        }
+        self.attachments.as_ref().ok_or_else(|| error!(RmaFlavor, "only a dynamic window takes regions"))
+    }
+}
+
+/// Memory that is attached to a dynamic window, until this is detached or dropped.
+///
+/// Both are local and may happen during epochs. They wait only for copies that are under way.
+#[must_use = "dropping a region detaches it"]
+pub struct Region<W: Handle> {
+    window: W,
+    entry: Entry,
+}
+
+impl<W: Handle> Region<W> {
+    /// Attaches a copy of `bytes`, in shared memory.
+    ///
+    /// # Errors
+    /// `RmaFlavor` unless the window is dynamic, `Win` if it has been freed, and `NoMem` or `RmaAttach` if the
+    /// memory cannot be had.
+    #[doc(alias = "MPI_Win_attach")]
+    pub fn attach(window: W, bytes: &[u8]) -> Result<Self> {
+        let (attachments, len) = (window.attachable()?, bytes.len());
+        let block = (len > 0).then(|| attachments.take_block(&window, &mut attachments.ledger(), len)).transpose()?;
+        if let Some(block) = block {
+            attachments.own_view(&window, block, len).write(bytes);
+        }
+        // The spare byte keeps regions from touching.
+        let start = window.context.engine().member().reserve(len as u64 + 1) as usize | 1 << (usize::BITS - 1);
+        Self::publish(window, Entry { start, len, block })
+    }
+
+    /// Attaches private memory, at its own address.
+    ///
+    /// # Errors
+    /// Also `RmaAttach` if it overlaps an attached region.
+    pub fn attach_in_place(window: W, InPlace { address, len }: InPlace) -> Result<Self> {
+        window.attachable()?;
+        ensure!(len <= MAX_BYTES, RmaAttach, "cannot attach {len} bytes to a window");
+        window.bulletin(window.rank()).process.store(admit_siblings(), Relaxed);
+        Self::publish(window, Entry { start: address, len, block: None })
+    }
+
+    fn publish(window: W, entry: Entry) -> Result<Self> {
+        if entry.len > 0 {
+            let attachments = window.attachments.as_ref().expect("the window is dynamic");
+            attachments.insert(&window, entry).inspect_err(|_| release(&window, entry))?;
+        }
+        Ok(Self { window, entry })
+    }
+
+    /// The displacement of its first byte.
+    #[doc(alias = "MPI_Get_address")]
+    pub fn address(&self) -> isize {
+        self.entry.start.cast_signed()
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.entry.len
+    }
+
+    /// Detaches it, and gives what `read` makes of its final bytes. There are none if it was attached in place.
+    #[doc(alias = "MPI_Win_detach")]
+    pub fn detach<T>(self, read: impl FnOnce(View<'_>) -> T) -> T {
+        let (window, Entry { len, block, .. }) = (&*self.window, self.entry);
+        match window.attachments.as_ref().zip(block) {
+            Some((attachments, block)) => {
+                attachments.remove(window, self.entry);
+                read(attachments.own_view(window, block, len))
+            }
+            None => {
+                drop(self);
+                read(View::EMPTY)
+            }
+        }
+    }
+}
+
+/// Frees the memory of a region that is in no directory.
+fn release(window: &Window, Entry { len, block, .. }: Entry) {
+    if let Some((attachments, block)) = window.attachments.as_ref().zip(block) {
+        attachments.ledger().pool.give(attachments.chunks(window.rank()), block, len);
+    }
+}
+
+impl<W: Handle> Drop for Region<W> {
+    fn drop(&mut self) {
+        if let Some(attachments) = self.window.attachments.as_ref().filter(|_| self.entry.len > 0) {
+            attachments.remove(&self.window, self.entry);
+            release(&self.window, self.entry);
+        }
+    }
+}
+
+impl<W: Handle> fmt::Debug for Region<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Region({} bytes at {:#x})", self.entry.len, self.entry.start)
+    }
+}

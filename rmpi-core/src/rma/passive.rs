@@ -1,0 +1,242 @@
+//! Epochs in which the target takes no part: locks, and the flushes within them.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{Ordering, fence};
+use std::time::{Duration, Instant};
+
+use super::asserts::Asserts;
+use super::epoch::{Epoch, Kind};
+use super::part::{Part, Reach};
+use super::state::{Mode, State};
+use super::window::{Handle, Window};
+use crate::ensure;
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::message::Procedure;
+use crate::sync::lock_word::{Attempt, LockKind};
+
+/// How long a waiter lets others overtake it before it claims the next turn.
+const CLAIM_AFTER: Duration = Duration::from_micros(100);
+/// How long a waiter defers to a claim. Without a limit, a reader that a holder is waiting for would deadlock
+/// behind a writer's claim.
+const DEFER_FOR: Duration = Duration::from_millis(50);
+/// One flush or unlock in this many drives progress, because programs wait for each other in loops of those.
+const CALLS_PER_PASS: u32 = 4096;
+
+impl<W: Handle> Epoch<W> {
+    /// Waits for the lock on one rank's part. A process may hold locks on several ranks at a time.
+    ///
+    /// # Errors
+    /// `Rank` if there is no such rank. `RmaSync` if this process has locked it already or has an epoch of another
+    /// kind open, or if the rank has given the hint `no_locks`.
+    #[inline]
+    #[doc(alias = "MPI_Win_lock")]
+    pub fn lock(
+        window: W,
+        rank: Rank,
+        kind: LockKind,
+        asserts: Asserts,
+    ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Procedure::new(async move {
+            asserts.check("lock", Asserts::NO_CHECK)?;
+            let ranks = if rank == Rank::NULL { 0..0 } else { window.lockable(rank).map(|_| rank.index()..rank.index() + 1)? };
+            window.enter(|state| window.count_lock(state, rank)).await?;
+            let epoch = Self { window, ranks, kind: Kind::Lock };
+            if let Some(part) = epoch.window.parts.get(rank.index()) {
+                epoch.window.acquire(part, kind).await?;
+                part.set_reach(Reach::of(kind));
+            }
+            Ok(epoch)
+        })
+    }
+
+    /// Opens an epoch with a shared lock on every rank. It is not collective: it waits for this rank's own lock
+    /// now, and for each other at the first access.
+    ///
+    /// # Errors
+    /// `RmaSync` if another epoch is open, or under the hint `no_locks`.
+    #[doc(alias = "MPI_Win_lock_all")]
+    pub fn lock_all(window: W, asserts: Asserts) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Procedure::new(async move {
+            asserts.check("lock_all", Asserts::NO_CHECK)?;
+            window.enter(|state| state.begin("lock_all", Mode::LockedAll)).await?;
+            let epoch = Self { ranks: 0..window.parts.len(), window, kind: Kind::LockAll };
+            epoch.window.lock_late(epoch.window.rank()).await?;
+            Ok(epoch)
+        })
+    }
+
+    /// Fails with `RmaSync` unless this is a lock or lock_all epoch, as MPI's flushes and request forms need.
+    #[inline(always)]
+    pub fn check_passive(&self, call: &'static str) -> Result<()> {
+        let is_passive = matches!(self.kind, Kind::Lock | Kind::LockAll);
+        ensure!(is_passive, RmaSync, "{call} needs a lock or lock_all epoch");
+        Ok(())
+    }
+
+    /// Makes this thread's transfers to `rank` visible there before anything that it does later.
+    ///
+    /// # Errors
+    /// `RmaSync` unless the epoch is passive and includes the rank, and `Rank` if there is no such rank.
+    #[inline(always)]
+    #[doc(alias = "MPI_Win_flush")]
+    pub fn flush(&self, rank: Rank) -> Result<()> {
+        self.check_flushed(rank)?;
+        self.flush_all()
+    }
+
+    /// Like [`flush`](Self::flush), for all ranks.
+    #[inline(always)]
+    #[doc(alias = "MPI_Win_flush_all")]
+    pub fn flush_all(&self) -> Result<()> {
+        self.sync()?;
+        self.flush_local_all()
+    }
+
+    /// Completes transfers to `rank` at the origin, which their calls have done. Fails like [`flush`](Self::flush).
+    #[inline(always)]
+    #[doc(alias = "MPI_Win_flush_local")]
+    pub fn flush_local(&self, rank: Rank) -> Result<()> {
+        self.check_flushed(rank)?;
+        self.flush_local_all()
+    }
+
+    /// Like [`flush_local`](Self::flush_local), for all ranks.
+    #[inline(always)]
+    #[doc(alias = "MPI_Win_flush_local_all")]
+    pub fn flush_local_all(&self) -> Result<()> {
+        self.check_passive("a flush")?;
+        self.window.now_and_then_progress();
+        Ok(())
+    }
+
+    /// Orders this thread's loads and stores, through a [`View`](super::View) too, before its later ones.
+    ///
+    /// # Errors
+    /// `RmaSync` unless the epoch is passive.
+    #[inline(always)]
+    #[doc(alias = "MPI_Win_sync")]
+    pub fn sync(&self) -> Result<()> {
+        self.check_passive("a flush or sync")?;
+        // Pairs with the same fence at other ranks: of two that write, flush and read, one sees the other's data.
+        fence(Ordering::SeqCst);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn check_flushed(&self, rank: Rank) -> Result<()> {
+        if !self.ranks.contains(&rank.index()) && rank != Rank::NULL {
+            self.window.part("a flush", rank)?;
+            ensure!(false, RmaSync, "a flush names rank {rank}, which this epoch does not include");
+        }
+        Ok(())
+    }
+}
+
+impl Window {
+    #[inline]
+    fn lockable(&self, rank: Rank) -> Result<&Part> {
+        let part = self.part("lock", rank)?;
+        let promised = part.notices().no_locks.load(Ordering::Relaxed) != 0;
+        ensure!(!promised, RmaSync, "a lock on rank {rank} breaks its hint no_locks");
+        Ok(part)
+    }
+
+    #[inline]
+    fn count_lock(&self, state: &mut State, rank: Rank) -> Result<()> {
+        let held = match state.mode {
+            Mode::Idle => 0,
+            Mode::Locked(held) => held,
+            _ => return Err(state.refusal("lock")),
+        };
+        if rank == self.rank() {
+            state.check_not_posted("a lock on this rank")?;
+        }
+        if let Some(part) = self.parts.get(rank.index()) {
+            ensure!(part.is(Reach::Closed), RmaSync, "this process has locked rank {rank} already");
+            part.set_reach(Reach::Wanted);
+        }
+        state.mode = Mode::Locked(held + 1);
+        Ok(())
+    }
+
+    /// Ends the lock epoch on one rank, or on none.
+    #[inline]
+    pub(super) fn unlock(&self, ranks: Range<usize>) {
+        let mut state = self.state.lock();
+        self.parts[ranks].iter().for_each(|part| self.close_part(part));
+        if let Mode::Locked(held) = state.mode {
+            state.mode = if held > 1 { Mode::Locked(held - 1) } else { Mode::Idle };
+        }
+    }
+
+    /// Takes a part into the lock_all epoch, which the caller keeps open meanwhile.
+    pub(super) async fn lock_late(&self, rank: Rank) -> Result<()> {
+        let part = self.lockable(rank)?;
+        self.acquire(part, LockKind::Shared).await?;
+        if !part.try_reach(Reach::Shared) {
+            self.release(part, LockKind::Shared);
+        }
+        Ok(())
+    }
+
+    /// Waits for a part's lock word. It holds nothing if it is dropped before its end.
+    #[inline]
+    pub(super) async fn acquire(&self, part: &Part, kind: LockKind) -> Result<()> {
+        self.now_and_then_progress();
+        if part.lock_word().try_lock(kind) { Ok(()) } else { Box::pin(self.contend(part, kind)).await }
+    }
+
+    async fn contend(&self, part: &Part, kind: LockKind) -> Result<()> {
+        let (mut waiter, since, mut deferring_since) = (part.lock_word().queue(kind), Instant::now(), None);
+        let attempt = || {
+            let pushy = deferring_since.is_some_and(|since: Instant| since.elapsed() > DEFER_FOR);
+            match waiter.attempt(pushy) {
+                Attempt::Taken => return Some(()),
+                Attempt::Held if since.elapsed() > CLAIM_AFTER => waiter.claim(),
+                Attempt::Held => {}
+                Attempt::Claimed => {
+                    // The claimant needs a core, and this rank must stay awake to see the time pass.
+                    deferring_since.get_or_insert_with(Instant::now);
+                    self.context.engine().stir();
+                    std::thread::yield_now();
+                }
+            }
+            None
+        };
+        self.context.until(Rank::ANY, attempt).await
+    }
+
+    #[inline]
+    fn release(&self, part: &Part, kind: LockKind) {
+        if part.lock_word().unlock(kind) {
+            self.wake_all();
+        }
+    }
+
+    #[cold]
+    fn wake_all(&self) {
+        (0..self.parts.len()).for_each(|index| self.context.wake(Rank::at(index)));
+    }
+
+    /// Ends this process's access to a part, and gives up its lock on it if it has one.
+    #[inline]
+    pub(super) fn close_part(&self, part: &Part) {
+        let held = [LockKind::Exclusive, LockKind::Shared].into_iter().find(|&kind| part.is(Reach::of(kind)));
+        part.set_reach(Reach::Closed);
+        if let Some(kind) = held {
+            self.release(part, kind);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn now_and_then_progress(&self) {
+        thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
+        CALLS.set(CALLS.get().wrapping_add(1));
+        if CALLS.get().is_multiple_of(CALLS_PER_PASS) {
+            std::hint::cold_path();
+            self.context.engine().progress_politely();
+        }
+    }
+}

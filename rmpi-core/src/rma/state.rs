@@ -1,0 +1,217 @@
+//! What a process is doing with a window, and the meetings at which all ranks change that together.
+
+use std::fmt;
+
+use super::asserts::Asserts;
+use super::window::Window;
+use crate::collective::{Collective, Reduction};
+use crate::datatype::BufferMut;
+use crate::error::{Error, Result};
+use crate::ids::Rank;
+use crate::op::Op;
+use crate::{ensure, error};
+
+/// How this process uses the window's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Mode {
+    #[default]
+    Idle,
+    /// It holds or awaits this many single locks.
+    Locked(usize),
+    LockedAll,
+    Started,
+    Fenced,
+    Lent,
+    Frozen,
+    /// The engine is ending a fence epoch or a freeze whose guard was dropped.
+    Settling,
+    Freed,
+    /// The ranks are out of step for good.
+    Poisoned,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Idle => "the window is idle",
+            Self::Locked(_) => "a lock epoch is open",
+            Self::LockedAll => "a lock_all epoch is open",
+            Self::Started => "a start epoch is open",
+            Self::Fenced => "a fence epoch is open",
+            Self::Lent => "the local part is lent",
+            Self::Frozen => "the window is frozen",
+            Self::Settling => "a dropped epoch is ending",
+            Self::Freed => "the window has been freed",
+            Self::Poisoned => "the window is poisoned",
+        })
+    }
+}
+
+/// Whether this process has let chosen ranks access its part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Posted {
+    #[default]
+    No,
+    Yes,
+    /// The guard is gone, and the next call waits for the origins.
+    Dropped,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) mode: Mode,
+    pub(super) posted: Posted,
+    /// The targets of the start epoch.
+    pub(super) targets: Vec<Rank>,
+    /// The origins of the post that have not been seen to complete.
+    pub(super) origins: Vec<Rank>,
+    poison: Option<Error>,
+}
+
+impl State {
+    /// Why `call` does not fit the mode.
+    #[cold]
+    pub(super) fn refusal(&self, call: &'static str) -> Error {
+        match (self.mode, &self.poison) {
+            (_, Some(cause)) => {
+                Error::new(cause.class(), format_args!("{call} on a window that is poisoned, because {cause}"))
+            }
+            (Mode::Freed, _) => error!(Win, "{call} on a window that has been freed"),
+            (mode, _) => error!(RmaSync, "{call} is not allowed while {mode}"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_not_posted(&self, call: &'static str) -> Result<()> {
+        ensure!(self.posted == Posted::No, RmaSync, "{call} is not allowed while a post epoch is open");
+        Ok(())
+    }
+
+    /// Goes from doing nothing at all to `mode`.
+    #[inline]
+    pub(super) fn begin(&mut self, call: &'static str, mode: Mode) -> Result<()> {
+        if self.mode != Mode::Idle {
+            return Err(self.refusal(call));
+        }
+        self.check_not_posted(call)?;
+        self.mode = mode;
+        Ok(())
+    }
+
+    /// Changes the mode of a window that is not poisoned.
+    #[inline]
+    pub(super) fn shift(&mut self, mode: Mode) {
+        if self.mode != Mode::Poisoned {
+            self.mode = mode;
+        }
+    }
+}
+
+/// The collective calls on a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Meeting {
+    OpenFence,
+    NextFence,
+    CloseFence,
+    Freeze,
+    Thaw,
+    SetInfo,
+    Free,
+}
+
+impl Meeting {
+    const NAMES: [&str; 7] = [
+        "opens a fence epoch",
+        "goes on to the next fence epoch",
+        "closes its fence epoch",
+        "freezes the window",
+        "thaws the window",
+        "sets the window's hints",
+        "frees the window",
+    ];
+
+    /// One bit for the call, and one of two for each assert that must agree. The union of equal words is the same.
+    #[inline]
+    fn word(self, asserts: Asserts) -> u16 {
+        let either = |assert| 1 << u16::from(asserts.contains(assert));
+        1 << self as u16 | either(Asserts::NO_PRECEDE) << 8 | either(Asserts::NO_SUCCEED) << 10
+    }
+
+    #[cold]
+    fn mismatch(self, union: u16) -> Error {
+        let ours = Self::NAMES[self as usize];
+        match Self::NAMES.get((union & !(1 << self as u16)).trailing_zeros() as usize) {
+            Some(theirs) => error!(RmaSync, "this rank {ours} where another {theirs}"),
+            None => error!(Assert, "some ranks give a fence NO_PRECEDE or NO_SUCCEED, and some do not"),
+        }
+    }
+}
+
+impl Window {
+    /// Lets `change` alter the state, once the epochs whose guards were dropped are over.
+    #[inline]
+    pub(super) async fn enter(&self, mut change: impl FnMut(&mut State) -> Result<()>) -> Result<()> {
+        loop {
+            if let Some(outcome) = self.try_enter(&mut change) {
+                return outcome;
+            }
+            Box::pin(self.settle()).await?;
+        }
+    }
+
+    /// Like [`enter`](Self::enter), if that needs no waiting.
+    #[inline]
+    pub(super) fn try_enter(&self, change: impl FnOnce(&mut State) -> Result<()>) -> Option<Result<()>> {
+        let mut state = self.state.lock();
+        let settled = state.mode != Mode::Settling && state.posted != Posted::Dropped;
+        settled.then(|| self.context.engine().check_open().and_then(|()| change(&mut state)))
+    }
+
+    async fn settle(&self) -> Result<()> {
+        self.await_dropped_meeting().await?;
+        self.await_origins(Posted::Dropped).await
+    }
+
+    #[inline]
+    pub(super) fn await_dropped_meeting(&self) -> impl Future<Output = Result<()>> {
+        self.context.until(Rank::ANY, || (self.state.lock().mode != Mode::Settling).then_some(()))
+    }
+
+    /// Waits for all ranks to make the same call. Whatever they wrote before it is visible afterwards.
+    #[inline]
+    pub(super) async fn meet(&self, meeting: Meeting, asserts: Asserts) -> Result<()> {
+        let ours = meeting.word(asserts);
+        let mut union = [ours];
+        let reduction = Reduction::new(None, BufferMut::of(&mut union), &Op::BitwiseOr.into())?;
+        match self.team.perform(Collective::AllReduce(reduction)).await {
+            Ok(()) if union == [ours] => Ok(()),
+            Ok(()) => Err(self.poison(meeting.mismatch(union[0]))),
+            Err(error) => Err(self.poison(error)),
+        }
+    }
+
+    /// Ends a fence epoch or a freeze.
+    #[inline]
+    pub(super) async fn part_ways(&self, meeting: Meeting) -> Result<()> {
+        self.meet(meeting, Asserts::NONE).await?;
+        self.state.lock().shift(Mode::Idle);
+        Ok(())
+    }
+
+    /// Like [`part_ways`](Self::part_ways), but leaves the waiting to the engine.
+    #[cold]
+    pub(super) fn part_ways_later(&self, meeting: Meeting) {
+        self.state.lock().shift(Mode::Settling);
+        let window = self.retain();
+        // A failure poisons the window, so the next call reports it.
+        drop(crate::message::Procedure::new(async move { window.part_ways(meeting).await }).start());
+    }
+
+    #[cold]
+    pub(super) fn poison(&self, cause: Error) -> Error {
+        let mut state = self.state.lock();
+        state.mode = Mode::Poisoned;
+        state.poison.get_or_insert_with(|| cause.clone());
+        cause
+    }
+}

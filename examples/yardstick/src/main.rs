@@ -3,10 +3,12 @@
 //! Each case prints `name<TAB>bytes<TAB>nanoseconds per operation`. The filter `none` only starts the ranks,
 //! meets at one barrier and ends, so that run's wall time is the cost of a launch.
 
+mod awaited;
 mod harness;
 mod object;
 mod p2p;
 mod pages;
+mod rma;
 
 use std::env;
 use std::error::Error;
@@ -27,5 +29,7 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     let harness = Harness::new(world, filter);
     p2p::run(&harness)?;
     object::run(&harness)?;
+    rma::run(&harness)?;
+    awaited::run(&harness)?;
     Ok(())
 }

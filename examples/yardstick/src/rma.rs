@@ -17,7 +17,9 @@ pub(crate) fn run(harness: &Harness) -> Result<()> {
     if harness.wants("object/win_allocate") {
         let case = Case { name: "object/win_allocate", bytes: 4096, operations: 1 };
         assert_eq!(Window::<u8>::allocate(world, case.bytes)?.into_vec()?, [0; 4096]);
-        harness.measure(case, |rounds| (0..rounds).try_for_each(|_| Window::<u8>::allocate(world, case.bytes)?.free()))?;
+        harness.measure(case, |rounds| {
+            (0..rounds).try_for_each(|_| Window::<u8>::allocate(world, case.bytes)?.free())
+        })?;
     }
 
     // A window has one element type, so the two cases on integers get a window of their own.
@@ -50,7 +52,18 @@ struct Family<'a> {
 
 impl Family<'_> {
     fn is_wanted(&self) -> bool {
-        let cases = ["put", "get", "accumulate", "rput", "rget", "fetch_add", "compare_swap", "lock_put", "fence_put", "pscw_put"];
+        let cases = [
+            "put",
+            "get",
+            "accumulate",
+            "rput",
+            "rget",
+            "fetch_add",
+            "compare_swap",
+            "lock_put",
+            "fence_put",
+            "pscw_put",
+        ];
         cases.iter().any(|case| self.wants(case))
     }
 
@@ -66,20 +79,24 @@ impl Family<'_> {
     /// Times `round` on rank 0, while the others wait in the library. Returns whether it ran here.
     fn on_origin(&self, case: &str, bytes: usize, mut round: impl FnMut() -> Result<()>) -> Result<bool> {
         let (world, is_origin) = (&self.harness.world, self.harness.world.rank() == 0);
-        let run = |rounds| (0..if is_origin { rounds } else { 0 }).try_for_each(|_| round()).map(|()| world.barrier());
+        let run = |rounds| {
+            (0..if is_origin { rounds } else { 0 }).try_for_each(|_| round()).map(|()| world.barrier())
+        };
         Ok(self.time(case, bytes, run)? && is_origin)
     }
 
     fn time(&self, case: &str, bytes: usize, run: impl FnMut(usize) -> Result<()>) -> Result<bool> {
         if self.wants(case) {
-            self.harness.measure(Case { name: &format!("{}{case}", self.prefix), bytes, operations: 1 }, run)?;
+            self.harness
+                .measure(Case { name: &format!("{}{case}", self.prefix), bytes, operations: 1 }, run)?;
         }
         Ok(self.wants(case))
     }
 
     fn on_floats<K>(&self, mut window: Window<f64, K>, at: impl Location<f64, K> + Copy) -> Result<()> {
         let (world, peer) = (&self.harness.world, self.harness.peer());
-        let (source, mut sink) = (Pages::from_fn(LEN, |index| index as f64 + 1.0), Pages::from_fn(LEN, |_| 0.0));
+        let (source, mut sink) =
+            (Pages::from_fn(LEN, |index| index as f64 + 1.0), Pages::from_fn(LEN, |_| 0.0));
         let read = |epoch: &Locked<'_, f64, K>, len| epoch.rget(peer, at, vec![0.0; len])?.wait();
 
         let epoch = window.lock_all()?;
@@ -87,7 +104,9 @@ impl Family<'_> {
         let (peer, at) = black_box((peer, at));
         for bytes in SIZES {
             let (source, sink) = black_box((&source[..bytes / 8], &mut sink[..bytes / 8]));
-            if self.on_origin("put", bytes, || epoch.put(peer, at, source).and_then(|()| epoch.flush(peer)))? {
+            if self
+                .on_origin("put", bytes, || epoch.put(peer, at, source).and_then(|()| epoch.flush(peer)))?
+            {
                 assert_eq!(read(&epoch, source.len())?, source);
             }
             epoch.put(peer, at, source)?;
@@ -108,7 +127,9 @@ impl Family<'_> {
             assert_eq!(read(&epoch, 1)?, [0.5]);
         }
         epoch.put(peer, at, &[1.5])?;
-        if self.on_origin("rget", 8, || epoch.rget(peer, at, cell)?.wait().map(|back| cell = black_box(back)))? {
+        if self
+            .on_origin("rget", 8, || epoch.rget(peer, at, cell)?.wait().map(|back| cell = black_box(back)))?
+        {
             assert_eq!(cell, [1.5]);
         }
         epoch.close()?;

@@ -37,8 +37,11 @@ impl Foreign {
 
     /// `len` bytes at `offset`, if they are all inside.
     pub(crate) fn slice(self, offset: usize, len: usize) -> Option<Self> {
-        (offset <= self.len && len <= self.len - offset)
-            .then(|| Self { address: self.address + offset, len, ..self })
+        (offset <= self.len && len <= self.len - offset).then(|| Self {
+            address: self.address + offset,
+            len,
+            ..self
+        })
     }
 
     /// Fills `packed` from `runs`, which are offsets into this range.

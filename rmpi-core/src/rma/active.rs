@@ -168,7 +168,11 @@ impl Window {
     /// `Group` if one has none.
     pub fn ranks_of(&self, group: &Group) -> Result<Vec<Rank>> {
         let stranger = |index| error!(Group, "rank {index} of the group is not in the window's group");
-        group.peers().enumerate().map(|(index, peer)| self.group().rank_of(peer).ok_or_else(|| stranger(index))).collect()
+        group
+            .peers()
+            .enumerate()
+            .map(|(index, peer)| self.group().rank_of(peer).ok_or_else(|| stranger(index)))
+            .collect()
     }
 
     #[inline]

@@ -124,7 +124,8 @@ impl Window {
     ) -> Procedure<impl Future<Output = Result<Arc<Self>>> + Send + use<'a>> {
         let (comm, turn) = (comm.clone(), (!comm.is_inter()).then(|| comm.team().turn()));
         Procedure::new(async move {
-            let mut turn = turn.ok_or_else(|| error!(Comm, "a window cannot be made of an intercommunicator"))?;
+            let mut turn =
+                turn.ok_or_else(|| error!(Comm, "a window cannot be made of an intercommunicator"))?;
             // If the ranks lose step, others may still join a buffer that we offered. So it must stay taken.
             let plan = ManuallyDrop::new(plan);
             let outcome = agree(&comm, &mut turn, &plan).await;
@@ -194,14 +195,23 @@ async fn build(
 
     let blueprint = |(index, (offer, berth)): (usize, (&Offer, &super::offer::Berth))| {
         let location = match constructor {
-            Constructor::Over if offer.size > 0 => Location::Leased(Lease::join(engine.member(), offer.extent)?, offer.start),
+            Constructor::Over if offer.size > 0 => {
+                Location::Leased(Lease::join(engine.member(), offer.extent)?, offer.start)
+            }
             Constructor::InPlace if offer.size > 0 => expose(offer, index == own)?,
             _ => Location::Within(berth.data),
         };
-        Ok(Blueprint { head: berth.head, stripes: berth.stripes, location, size: offer.size, unit: offer.unit })
+        Ok(Blueprint {
+            head: berth.head,
+            stripes: berth.stripes,
+            location,
+            size: offer.size,
+            unit: offer.unit,
+        })
     };
     let parts = {
-        let blueprints = offers.iter().zip(&arrangement.berths).enumerate().map(blueprint).collect::<Result<_>>()?;
+        let blueprints =
+            offers.iter().zip(&arrangement.berths).enumerate().map(blueprint).collect::<Result<_>>()?;
         // SAFETY: all ranks derive the same from the offers. Only the own part is touched before all have committed.
         unsafe { Parts::new(lease, ours.wishes.stripe_width(), blueprints) }
     };
@@ -212,7 +222,11 @@ async fn build(
             if piece.start > 0 {
                 engine.pause().await;
             }
-            parts[own].mapped().slice(piece.start, piece.len()).expect("a piece is inside").write(&data[piece]);
+            parts[own]
+                .mapped()
+                .slice(piece.start, piece.len())
+                .expect("a piece is inside")
+                .write(&data[piece]);
         }
     }
 
@@ -230,7 +244,10 @@ async fn build(
         name: Mutex::default(),
         this: this.clone(),
     });
-    window.take_hints(plan.info.clone(), Some(Outcome { wishes: ours.wishes, contiguous: arrangement.contiguous }));
+    window.take_hints(
+        plan.info.clone(),
+        Some(Outcome { wishes: ours.wishes, contiguous: arrangement.contiguous }),
+    );
     Ok(window)
 }
 

@@ -103,14 +103,23 @@ impl<W: Handle> Epoch<W> {
             return Ok(None);
         }
         let part = self.window.part(call, rank)?;
-        ensure!(self.kind == Kind::LockAll, RmaSync, "{call} names rank {rank}, which this epoch does not include");
+        ensure!(
+            self.kind == Kind::LockAll,
+            RmaSync,
+            "{call} names rank {rank}, which this epoch does not include"
+        );
         Procedure::new(self.window.lock_late(rank)).wait()?;
         Ok(Some(part))
     }
 
     /// Checks an access to the bytes `span` around `place`. Nothing if there are none to access.
     #[inline]
-    pub(super) fn locate(&self, call: &'static str, place: Place, span: Range<isize>) -> Result<Option<Located<'_>>> {
+    pub(super) fn locate(
+        &self,
+        call: &'static str,
+        place: Place,
+        span: Range<isize>,
+    ) -> Result<Option<Located<'_>>> {
         let Some(part) = self.admit(call, place.rank)?.filter(|_| !span.is_empty()) else { return Ok(None) };
         let Some(attachments) = &self.window.attachments else {
             return Ok(Some(Located { site: site_in(part, call, place, span)?, _pin: None }));
@@ -122,7 +131,13 @@ impl<W: Handle> Epoch<W> {
 
     /// Runs `act` on the `len` bytes at `place`, if there are any.
     #[inline(always)]
-    fn at(&self, call: &'static str, place: Place, len: usize, act: impl FnOnce(Site<'_>) -> Result<()>) -> Result<()> {
+    fn at(
+        &self,
+        call: &'static str,
+        place: Place,
+        len: usize,
+        act: impl FnOnce(Site<'_>) -> Result<()>,
+    ) -> Result<()> {
         if let Some(part) = self.open_part(place.rank)
             && let Some(position) = offset_in(part, place)
             && let Some(view) = part.mapped().slice(position, len)
@@ -139,13 +154,25 @@ impl<W: Handle> Epoch<W> {
     /// Copies `bytes` to `place`.
     #[inline(always)]
     pub fn write(&self, place: Place, bytes: &[u8]) -> Result<()> {
-        self.at("put", place, bytes.len(), #[inline(always)] move |site| site.memory.write(bytes))
+        self.at(
+            "put",
+            place,
+            bytes.len(),
+            #[inline(always)]
+            move |site| site.memory.write(bytes),
+        )
     }
 
     /// Fills `out` from `place`.
     #[inline(always)]
     pub fn read(&self, place: Place, out: &mut [u8]) -> Result<()> {
-        self.at("get", place, out.len(), #[inline(always)] move |site| site.memory.read(out))
+        self.at(
+            "get",
+            place,
+            out.len(),
+            #[inline(always)]
+            move |site| site.memory.read(out),
+        )
     }
 
     /// Atomically sets each `primitive` at `place` to `operand op value`, after copying it to `old`.
@@ -165,19 +192,33 @@ impl<W: Handle> Epoch<W> {
         old: Option<&mut [u8]>,
     ) -> Result<()> {
         check_operands(op, operand.len(), old.as_ref().map(|old| old.len()))?;
-        ensure!(op.apply_bytes(primitive, &[], &mut []), Op, "the operator {op} is not defined on {primitive}");
+        ensure!(
+            op.apply_bytes(primitive, &[], &mut []),
+            Op,
+            "the operator {op} is not defined on {primitive}"
+        );
         let (update, size) = (Update { op, operand, old }, primitive.size());
         let len = update.len();
         ensure!(len.is_multiple_of(size), Count, "{len} bytes are no whole number of {primitive}");
         if len == size {
-            self.at("accumulate", place, size, #[inline(always)] move |site| {
-                site.change_one(size, #[inline(always)] |value| {
-                    if let Some(old) = update.old {
-                        old.copy_from_slice(value);
-                    }
-                    op != Op::NoOp && op.apply_bytes(primitive, operand, value)
-                })
-            })?;
+            self.at(
+                "accumulate",
+                place,
+                size,
+                #[inline(always)]
+                move |site| {
+                    site.change_one(
+                        size,
+                        #[inline(always)]
+                        |value| {
+                            if let Some(old) = update.old {
+                                old.copy_from_slice(value);
+                            }
+                            op != Op::NoOp && op.apply_bytes(primitive, operand, value)
+                        },
+                    )
+                },
+            )?;
         } else {
             self.update_many(place, primitive, update)?;
         }
@@ -209,14 +250,24 @@ impl<W: Handle> Epoch<W> {
         let size = primitive.size();
         let fits = expected.len() == size && new.len() == size && old.len() == size;
         ensure!(fits, Count, "each buffer of a compare-and-swap must be one {primitive}");
-        self.at("compare-and-swap", place, size, #[inline(always)] move |site| {
-            site.change_one(size, #[inline(always)] |value| {
-                old.copy_from_slice(value);
-                let equal = value == expected;
-                value.copy_from_slice(new);
-                equal
-            })
-        })?;
+        self.at(
+            "compare-and-swap",
+            place,
+            size,
+            #[inline(always)]
+            move |site| {
+                site.change_one(
+                    size,
+                    #[inline(always)]
+                    |value| {
+                        old.copy_from_slice(value);
+                        let equal = value == expected;
+                        value.copy_from_slice(new);
+                        equal
+                    },
+                )
+            },
+        )?;
         self.notify(place.rank, Op::Replace);
         Ok(())
     }
@@ -299,7 +350,11 @@ impl Window {
     }
 
     /// Waits until `read` gives other bytes than `seen`, and has accumulates wake this rank meanwhile.
-    pub(super) async fn listen(&self, seen: &[u8], mut read: impl FnMut(&mut [u8]) -> Result<()>) -> Result<()> {
+    pub(super) async fn listen(
+        &self,
+        seen: &[u8],
+        mut read: impl FnMut(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
         struct Listener<'a>(&'a Part);
         impl Drop for Listener<'_> {
             fn drop(&mut self) {
@@ -319,9 +374,16 @@ fn offset_in(part: &Part, place: Place) -> Option<usize> {
 }
 
 /// Checks that the bytes `span` around `place` lie in a part of a window that is not dynamic.
-pub(super) fn site_in<'a>(part: &'a Part, call: &'static str, place: Place, span: Range<isize>) -> Result<Site<'a>> {
+pub(super) fn site_in<'a>(
+    part: &'a Part,
+    call: &'static str,
+    place: Place,
+    span: Range<isize>,
+) -> Result<Site<'a>> {
     let start = offset_in(part, place).and_then(|offset| offset.checked_add_signed(span.start));
-    let site = |position| Some(Site { memory: part.memory().slice(position, span.len())?, stripes: part.stripes(), position });
+    let site = |position| {
+        Some(Site { memory: part.memory().slice(position, span.len())?, stripes: part.stripes(), position })
+    };
     start.and_then(site).ok_or_else(|| outside(call, place, span, part))
 }
 
@@ -339,15 +401,25 @@ pub(super) fn check_operands(op: Op, operand: usize, old: Option<usize>) -> Resu
 }
 
 #[cold]
-fn outside(call: &'static str, Place { rank, displacement }: Place, span: Range<isize>, part: &Part) -> Error {
+fn outside(
+    call: &'static str,
+    Place { rank, displacement }: Place,
+    span: Range<isize>,
+    part: &Part,
+) -> Error {
     let (unit, size) = (part.unit, part.size);
     if displacement < 0 {
         error!(Disp, "{call} at offset {displacement} is before the start of rank {rank}'s window")
     } else if span.start == 0 && span.len().is_multiple_of(unit) && size.is_multiple_of(unit) {
         let [count, room] = [span.len(), size].map(|bytes| {
-            fmt::from_fn(move |f| write!(f, "{} element{}", bytes / unit, if bytes == unit { "" } else { "s" }))
+            fmt::from_fn(move |f| {
+                write!(f, "{} element{}", bytes / unit, if bytes == unit { "" } else { "s" })
+            })
         });
-        error!(RmaRange, "{call} of {count} at offset {displacement} is outside rank {rank}'s window of {room}")
+        error!(
+            RmaRange,
+            "{call} of {count} at offset {displacement} is outside rank {rank}'s window of {room}"
+        )
     } else {
         let [start, end] = [span.start, span.end].map(|at| displacement as i128 * unit as i128 + at as i128);
         error!(RmaRange, "{call} of bytes {start}..{end} is outside rank {rank}'s window of {size} bytes")

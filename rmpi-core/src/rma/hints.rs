@@ -108,8 +108,15 @@ pub(super) struct Wishes {
 }
 
 impl Wishes {
-    pub(super) const INVALID: Self =
-        Self { granularity: 0, alignment: 0, same_size: 0, same_unit: 0, noncontiguous: 0, invalid: 1, unused: [0; 4] };
+    pub(super) const INVALID: Self = Self {
+        granularity: 0,
+        alignment: 0,
+        same_size: 0,
+        same_unit: 0,
+        noncontiguous: 0,
+        invalid: 1,
+        unused: [0; 4],
+    };
 
     /// Checks the value of every key in `info` that rmpi knows.
     pub(super) fn of(info: &Info) -> Result<Self> {
@@ -122,8 +129,9 @@ impl Wishes {
         info.interpret(OPS, "same_op or same_op_no_op", |value| {
             ["same_op", "same_op_no_op"].contains(&value).then_some(())
         })?;
-        let alignment =
-            info.interpret(ALIGNMENT, "a power of two", |value| value.parse().ok().filter(|n: &usize| n.is_power_of_two()))?;
+        let alignment = info.interpret(ALIGNMENT, "a power of two", |value| {
+            value.parse().ok().filter(|n: &usize| n.is_power_of_two())
+        })?;
         Ok(Self {
             granularity: info.number(GRANULARITY)?.unwrap_or(0),
             alignment: alignment.unwrap_or(1),
@@ -140,12 +148,20 @@ impl Wishes {
             return Err(error!(Arg, "rank {rank} gave invalid arguments to this call on a window"));
         }
         let agreed = |wishes: Self| {
-            [(SAME_SIZE, wishes.same_size.into()), (SAME_UNIT, wishes.same_unit.into()), (GRANULARITY, wishes.granularity)]
+            [
+                (SAME_SIZE, wishes.same_size.into()),
+                (SAME_UNIT, wishes.same_unit.into()),
+                (GRANULARITY, wishes.granularity),
+            ]
         };
         let first = all.clone().next().map(agreed).unwrap_or_default();
         for (rank, wishes) in all.enumerate() {
             for ((key, value), (_, expected)) in agreed(wishes).into_iter().zip(first) {
-                ensure!(value == expected, InfoValue, "all ranks must give the hint {key} alike, but rank {rank} differs");
+                ensure!(
+                    value == expected,
+                    InfoValue,
+                    "all ranks must give the hint {key} alike, but rank {rank} differs"
+                );
             }
         }
         Ok(())
@@ -214,7 +230,8 @@ impl Window {
             usable(&window.state.lock())?;
             window.meet(Meeting::SetInfo, Asserts::NONE).await?;
             let (wishes, mut turn) = (Wishes::of(&info), window.team.turn());
-            let all = gather(&mut turn, window.parts.len(), wishes.clone().unwrap_or(Wishes::INVALID)).await?;
+            let all =
+                gather(&mut turn, window.parts.len(), wishes.clone().unwrap_or(Wishes::INVALID)).await?;
             drop(turn);
             wishes.and_then(|_| Wishes::check_all(all.into_iter()))?;
             window.take_hints(info, None);
@@ -229,13 +246,17 @@ impl Window {
         honoured.retain(|key, _| match (key, creation) {
             (NO_LOCKS | ORDERING | OPS, _) | (SAME_SIZE | SAME_UNIT, Some(_)) => true,
             (ASSERTED_KINDS, _) => given.has_supported_memory_kinds(key),
-            (GRANULARITY, Some(Outcome { wishes, .. })) => [0, wishes.stripe_width()].contains(&wishes.granularity),
+            (GRANULARITY, Some(Outcome { wishes, .. })) => {
+                [0, wishes.stripe_width()].contains(&wishes.granularity)
+            }
             (NONCONTIGUOUS, Some(Outcome { wishes, contiguous })) => {
                 self.constructor == Constructor::Shared && contiguous == (wishes.noncontiguous == 0)
             }
             (ALIGNMENT, Some(Outcome { wishes, .. })) => {
                 let base = self.own_part().mapped().as_ptr().addr();
-                self.constructor.owns_memory() && wishes.alignment() == wishes.alignment && base.is_multiple_of(wishes.alignment)
+                self.constructor.owns_memory()
+                    && wishes.alignment() == wishes.alignment
+                    && base.is_multiple_of(wishes.alignment)
             }
             _ => false,
         });

@@ -28,7 +28,8 @@ impl SharedMemory {
     /// `NoMem` if the memory cannot be had, `Type` if `align` exceeds a page, and `Other` before MPI is initialized.
     pub fn zeroed(len: usize, align: usize) -> Result<Self> {
         check_alignment(align)?;
-        let engine = Engine::get().ok_or_else(|| error!(Other, "shared memory needs MPI to be initialized"))?;
+        let engine =
+            Engine::get().ok_or_else(|| error!(Other, "shared memory needs MPI to be initialized"))?;
         let lease = Lease::create(engine.member(), len)?;
         lease.commit(0, len)?;
         Ok(Self { lease, len })
@@ -90,7 +91,11 @@ impl ExposedMemory {
     pub fn share(&self, range: Range<usize>) -> Share {
         let (Range { start, end }, len) = (range, self.0.len);
         let join = || {
-            ensure!(start <= end && end <= len, Size, "bytes {start}..{end} are outside a buffer of {len} bytes");
+            ensure!(
+                start <= end && end <= len,
+                Size,
+                "bytes {start}..{end} are outside a buffer of {len} bytes"
+            );
             Ok((Lease::join(Engine::running().member(), self.0.lease.extent())?, start..end))
         };
         Share(join())

@@ -127,7 +127,11 @@ impl Arrangement {
             constructor == Constructor::Shared && offers.iter().any(|offer| offer.wishes.noncontiguous == 0);
         let mut len = 0;
         let head = |offer: &Offer| {
-            let stripes = if constructor == Constructor::Dynamic { stripes::MOST } else { Stripes::count(offer.size, width) };
+            let stripes = if constructor == Constructor::Dynamic {
+                stripes::MOST
+            } else {
+                Stripes::count(offer.size, width)
+            };
             let head = len;
             len += Part::head_len(stripes, offers.len());
             Berth { head, stripes, data: 0 }
@@ -141,7 +145,8 @@ impl Arrangement {
             let strictest = offers.iter().map(|offer| offer.wishes.alignment()).fold(least, usize::max);
             len = len.next_multiple_of(strictest);
             for (berth, offer) in berths.iter_mut().zip(offers) {
-                berth.data = if contiguous { len } else { len.next_multiple_of(least.max(offer.wishes.alignment())) };
+                berth.data =
+                    if contiguous { len } else { len.next_multiple_of(least.max(offer.wishes.alignment())) };
                 len = berth.data + offer.size;
                 ensure!(len <= MAX_BYTES, NoMem, "cannot get more than {MAX_BYTES} bytes of shared memory");
             }
@@ -156,11 +161,16 @@ fn check(offers: &[Offer]) -> Result<()> {
     let first = offers[0];
     for (rank, &offer) in offers.iter().enumerate() {
         if offer.constructor != first.constructor {
-            let [ours, theirs] = [first, offer].map(|offer| Constructor::DESCRIPTIONS[offer.constructor as usize]);
+            let [ours, theirs] =
+                [first, offer].map(|offer| Constructor::DESCRIPTIONS[offer.constructor as usize]);
             return Err(error!(RmaFlavor, "rank 0 makes a window {ours}, but rank {rank} one {theirs}"));
         }
         let (ours, theirs) = (first.element, offer.element);
-        ensure!(ours == theirs, Type, "a window's elements are {ours} on rank 0, but {theirs} on rank {rank}");
+        ensure!(
+            ours == theirs,
+            Type,
+            "a window's elements are {ours} on rank 0, but {theirs} on rank {rank}"
+        );
         let (ours, theirs) = (first.size, offer.size);
         ensure!(
             first.wishes.same_size == 0 || ours == theirs,

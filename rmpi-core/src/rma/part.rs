@@ -129,7 +129,9 @@ impl Part {
 
     /// Changes the reach from `Closed`, unless another thread has.
     pub(super) fn try_reach(&self, reach: Reach) -> bool {
-        self.reach.compare_exchange(Reach::Closed as u8, reach as u8, Ordering::Release, Ordering::Relaxed).is_ok()
+        self.reach
+            .compare_exchange(Reach::Closed as u8, reach as u8, Ordering::Release, Ordering::Relaxed)
+            .is_ok()
     }
 
     /// Its bytes, if they are in this address space.

@@ -40,7 +40,11 @@ impl<W: Handle> Epoch<W> {
     ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
         Procedure::new(async move {
             asserts.check("lock", Asserts::NO_CHECK)?;
-            let ranks = if rank == Rank::NULL { 0..0 } else { window.lockable(rank).map(|_| rank.index()..rank.index() + 1)? };
+            let ranks = if rank == Rank::NULL {
+                0..0
+            } else {
+                window.lockable(rank).map(|_| rank.index()..rank.index() + 1)?
+            };
             window.enter(|state| window.count_lock(state, rank)).await?;
             let epoch = Self { window, ranks, kind: Kind::Lock };
             if let Some(part) = epoch.window.parts.get(rank.index()) {

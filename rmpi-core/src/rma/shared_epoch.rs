@@ -134,10 +134,18 @@ impl SharedEpoch {
     /// # Errors
     /// `RmaSync` if the epoch has been closed, and `act`'s.
     #[inline(always)]
-    pub fn try_now(&self, rank: Rank, act: impl FnOnce(&Epoch<Arc<Window>>) -> Result<()>) -> Option<Result<()>> {
+    pub fn try_now(
+        &self,
+        rank: Rank,
+        act: impl FnOnce(&Epoch<Arc<Window>>) -> Result<()>,
+    ) -> Option<Result<()>> {
         let inner = self.0.inner.lock();
         match inner.open() {
-            Ok(epoch) if epoch.must_lock(rank) || !inner.lanes.is_empty() && inner.lanes.contains_key(&rank) => None,
+            Ok(epoch)
+                if epoch.must_lock(rank) || !inner.lanes.is_empty() && inner.lanes.contains_key(&rank) =>
+            {
+                None
+            }
             open => Some(open.and_then(act)),
         }
     }
@@ -194,8 +202,10 @@ impl SharedEpoch {
 
     #[cold]
     fn flush_later(&self, rank: Option<Rank>) -> Result<Pending<()>> {
-        let ranks = rank.map_or_else(|| self.0.inner.lock().lanes.keys().copied().collect(), |rank| vec![rank]);
-        let mut members = ranks.into_iter().map(|rank| Member::join(&self.0, rank)).collect::<Result<Vec<_>>>()?;
+        let ranks =
+            rank.map_or_else(|| self.0.inner.lock().lanes.keys().copied().collect(), |rank| vec![rank]);
+        let mut members =
+            ranks.into_iter().map(|rank| Member::join(&self.0, rank)).collect::<Result<Vec<_>>>()?;
         let all_first = poll_fn(move |context| {
             members.retain_mut(|member| member.poll_first(context).is_pending());
             // As in `Epoch::sync`. The epoch's lock has ordered the earlier operations before it.

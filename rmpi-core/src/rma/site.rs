@@ -132,7 +132,8 @@ impl<'a> Spread<'a> {
     /// Carries out a checked update from `offset` on. Each `granule` of bytes changes atomically.
     #[inline]
     pub(super) fn update(self, offset: usize, granule: usize, update: Update<'_>) -> Result<()> {
-        let primitive = self.shape.layout.primitive().filter(|_| !matches!(update.op, Op::MinLoc | Op::MaxLoc));
+        let primitive =
+            self.shape.layout.primitive().filter(|_| !matches!(update.op, Op::MinLoc | Op::MaxLoc));
         match (self.dense(offset, update.len()), primitive) {
             (Some(Memory::Mapped(view)), Some(primitive)) => {
                 self.update_in_place(view, self.site.position + offset, primitive, granule, update);

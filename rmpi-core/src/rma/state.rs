@@ -73,9 +73,10 @@ impl State {
     #[cold]
     pub(super) fn refusal(&self, call: &'static str) -> Error {
         match (self.mode, &self.poison) {
-            (_, Some(cause)) => {
-                Error::new(cause.class(), format_args!("{call} on a window that is poisoned, because {cause}"))
-            }
+            (_, Some(cause)) => Error::new(
+                cause.class(),
+                format_args!("{call} on a window that is poisoned, because {cause}"),
+            ),
             (Mode::Freed, _) => error!(Win, "{call} on a window that has been freed"),
             (mode, _) => error!(RmaSync, "{call} is not allowed while {mode}"),
         }

@@ -32,7 +32,11 @@ impl Stripe {
     fn contend(&self) {
         for attempt in 0u64.. {
             // After some microseconds the holder is probably not running.
-            if attempt < 64 { std::hint::spin_loop() } else { std::thread::yield_now() }
+            if attempt < 64 {
+                std::hint::spin_loop()
+            } else {
+                std::thread::yield_now()
+            }
             if self.taken.load(Ordering::Relaxed) == 0 && self.taken.swap(1, Ordering::Acquire) == 0 {
                 return;
             }
@@ -73,9 +77,17 @@ impl<'a> Stripes<'a> {
     pub(super) fn hold<T>(self, position: usize, len: usize, update: impl FnOnce() -> T) -> T {
         let first = (position >> self.shift) & (self.locks.len() - 1);
         let (single, stripe) = (len <= self.rest(position), &self.locks[first]);
-        if single { stripe.lock() } else { self.each(position, len, Stripe::lock) }
+        if single {
+            stripe.lock()
+        } else {
+            self.each(position, len, Stripe::lock)
+        }
         let value = update();
-        if single { stripe.unlock() } else { self.each(position, len, Stripe::unlock) }
+        if single {
+            stripe.unlock()
+        } else {
+            self.each(position, len, Stripe::unlock)
+        }
         value
     }
 
@@ -83,6 +95,10 @@ impl<'a> Stripes<'a> {
     fn each(self, position: usize, len: usize, act: fn(&Stripe)) {
         let (first, last) = (position >> self.shift, (position + (len - 1)) >> self.shift);
         let is_touched = |index: usize| index.wrapping_sub(first) & (self.locks.len() - 1) <= last - first;
-        self.locks.iter().enumerate().filter(|&(index, _)| is_touched(index)).for_each(|(_, stripe)| act(stripe));
+        self.locks
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| is_touched(index))
+            .for_each(|(_, stripe)| act(stripe));
     }
 }

@@ -198,7 +198,10 @@ impl<W: Handle> Epoch<W> {
             Origin::Buffer(buffer) => Ok(End::Private(buffer)),
             Origin::Own(displacement, shape) => {
                 let place = Place { rank: window.queried(window.rank())?, displacement };
-                Ok(End::Window(Spread { site: site_in(window.own_part(), call, place, shape.span()?)?, shape }))
+                Ok(End::Window(Spread {
+                    site: site_in(window.own_part(), call, place, shape.span()?)?,
+                    shape,
+                }))
             }
         }
     }
@@ -216,11 +219,20 @@ impl<W: Handle> Epoch<W> {
     }
 
     /// The target's shape, whose span exists.
-    fn target<'a>(&'a self, call: &'static str, given: Option<Shape<'a>>, origin: Shape<'_>) -> Result<Shape<'a>> {
+    fn target<'a>(
+        &'a self,
+        call: &'static str,
+        given: Option<Shape<'a>>,
+        origin: Shape<'_>,
+    ) -> Result<Shape<'a>> {
         let (layout, len) = (self.window().element(), origin.len());
         let implied = || {
             let count = layout.count_in(len);
-            ensure!(count.is_some(), Count, "{call} of {len} bytes is no whole number of the window's {layout}");
+            ensure!(
+                count.is_some(),
+                Count,
+                "{call} of {len} bytes is no whole number of the window's {layout}"
+            );
             Ok(Shape { count: count.unwrap_or(0), layout })
         };
         given.map_or_else(implied, |shape| shape.span().map(|_| shape))
@@ -234,7 +246,11 @@ impl<W: Handle> Epoch<W> {
         Stint { from, limit }: Stint,
         act: impl FnOnce(Spread<'_>, Range<usize>) -> Result<()>,
     ) -> Result<Option<usize>> {
-        ensure!(from <= len && from.is_multiple_of(granule), Arg, "{call} of {len} bytes cannot go on from {from}");
+        ensure!(
+            from <= len && from.is_multiple_of(granule),
+            Arg,
+            "{call} of {len} bytes cannot go on from {from}"
+        );
         let Some(located) = self.locate(call, place, shape.span()?)? else { return Ok(None) };
         let end = len.min(from.saturating_add((limit - limit % granule).max(granule)));
         act(Spread { site: located.site(), shape }, from..end)?;
@@ -275,8 +291,9 @@ impl<W: Handle> Epoch<W> {
                 return Ok(());
             }
             let mut stage = Vec::new();
-            pieces(range, step(sink.is_direct(), 1))
-                .try_for_each(|piece| sink.fill(piece.clone(), &mut stage, |room| target.read(piece.start, room)))
+            pieces(range, step(sink.is_direct(), 1)).try_for_each(|piece| {
+                sink.fill(piece.clone(), &mut stage, |room| target.read(piece.start, room))
+            })
         })
     }
 
@@ -297,22 +314,34 @@ impl<W: Handle> Epoch<W> {
             let alike = side.primitive() == target.primitive() || side.size() == 0 || target.size() == 0;
             ensure!(alike, Type, "accumulate needs one primitive on all sides, but has {side} and {target}");
         }
-        given.map_or(Ok(()), |given| shape.check_takes(CALL, given).and_then(|()| stint.check_writable(shape)))?;
+        given.map_or(Ok(()), |given| {
+            shape.check_takes(CALL, given).and_then(|()| stint.check_writable(shape))
+        })?;
         fetched.map_or(Ok(()), |fetched| fetched.check_takes(CALL, shape))?;
 
         let least = match op {
-            Op::Replace | Op::NoOp => shape.layout.primitive().map_or(shape.layout.size(), |primitive| primitive.size()),
+            Op::Replace | Op::NoOp => {
+                shape.layout.primitive().map_or(shape.layout.size(), |primitive| primitive.size())
+            }
             _ => Operator::from(op).bind(shape.layout)?.granule(),
         };
         let (len, least) = (fetched_len.unwrap_or(given_len), least.max(1));
-        ensure!(len.is_multiple_of(least), Count, "an operand of {len} bytes ends inside one of {op}'s values");
+        ensure!(
+            len.is_multiple_of(least),
+            Count,
+            "an operand of {len} bytes ends inside one of {op}'s values"
+        );
         let granule = self.window().granule(least);
-        let direct = operand.as_ref().is_none_or(|end| end.is_direct()) && old.as_ref().is_none_or(|end| end.is_direct());
+        let direct = operand.as_ref().is_none_or(|end| end.is_direct())
+            && old.as_ref().is_none_or(|end| end.is_direct());
         let next = self.visit((CALL, place, shape), (len, granule), stint, |target, range| {
             let (mut operand_stage, mut old_stage) = (Vec::new(), Vec::new());
             pieces(range, step(direct, granule)).try_for_each(|piece| {
-                let operand = operand.as_ref().map_or(Ok(&[][..]), |end| end.bytes(piece.clone(), &mut operand_stage))?;
-                let update = |old: Option<&mut [u8]>| target.update(piece.start, granule, Update { op, operand, old });
+                let operand = operand
+                    .as_ref()
+                    .map_or(Ok(&[][..]), |end| end.bytes(piece.clone(), &mut operand_stage))?;
+                let update =
+                    |old: Option<&mut [u8]>| target.update(piece.start, granule, Update { op, operand, old });
                 match &mut old {
                     Some(old) => old.fill(piece.clone(), &mut old_stage, |room| update(Some(room))),
                     None => update(None),

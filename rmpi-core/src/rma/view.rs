@@ -118,7 +118,8 @@ impl<'a> View<'a> {
     #[inline(always)]
     pub fn slice(self, offset: usize, len: usize) -> Option<Self> {
         // SAFETY: the offset is inside the bytes.
-        let base = (offset <= self.len && len <= self.len - offset).then(|| unsafe { self.base.add(offset) })?;
+        let base =
+            (offset <= self.len && len <= self.len - offset).then(|| unsafe { self.base.add(offset) })?;
         Some(Self { base, len, ..self })
     }
 
@@ -175,7 +176,11 @@ impl<'a> View<'a> {
         let kernel = op.kernel(primitive).expect("the operator has been checked");
         // SAFETY: both sides have that many values, and a reference is apart from any view (Unreferenced).
         unsafe {
-            hidden!(kernel, crate::op::AccumulateKernel)(operand.as_ptr(), self.as_ptr(), self.len / primitive.size());
+            hidden!(kernel, crate::op::AccumulateKernel)(
+                operand.as_ptr(),
+                self.as_ptr(),
+                self.len / primitive.size(),
+            );
         }
     }
 
@@ -194,7 +199,12 @@ impl<'a> View<'a> {
         }
         // SAFETY: the shape names only bytes of the view, and packing is a hidden copy that makes no reference.
         unsafe {
-            hidden!(pack, unsafe fn(*mut u8, Shape<'_>, usize, &mut [u8]))(self.origin_of(shape), shape, offset, packed);
+            hidden!(pack, unsafe fn(*mut u8, Shape<'_>, usize, &mut [u8]))(
+                self.origin_of(shape),
+                shape,
+                offset,
+                packed,
+            );
         }
     }
 
@@ -206,7 +216,12 @@ impl<'a> View<'a> {
         }
         // SAFETY: as in `gather`. Where the shape names a byte twice, one of the two values stays.
         unsafe {
-            hidden!(unpack, unsafe fn(*mut u8, Shape<'_>, usize, &[u8]))(self.origin_of(shape), shape, offset, packed);
+            hidden!(unpack, unsafe fn(*mut u8, Shape<'_>, usize, &[u8]))(
+                self.origin_of(shape),
+                shape,
+                offset,
+                packed,
+            );
         }
     }
 }

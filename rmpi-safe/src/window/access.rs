@@ -52,7 +52,12 @@ pub trait Access<T: Plain, K = Fixed> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Put")]
-    fn put(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, source: &(impl Source<T> + ?Sized)) -> Result<()> {
+    fn put(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        source: &(impl Source<T> + ?Sized),
+    ) -> Result<()> {
         Operation::Put(source.side()).perform(self.as_core(), at.spot(rank.into())).at_caller()
     }
 
@@ -60,7 +65,12 @@ pub trait Access<T: Plain, K = Fixed> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Get")]
-    fn get(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, sink: &mut (impl Sink<T> + ?Sized)) -> Result<()> {
+    fn get(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        sink: &mut (impl Sink<T> + ?Sized),
+    ) -> Result<()> {
         Operation::Get(sink.side_mut()).perform(self.as_core(), at.spot(rank.into())).at_caller()
     }
 
@@ -76,7 +86,9 @@ pub trait Access<T: Plain, K = Fixed> {
         source: &(impl Source<T> + ?Sized),
         op: Op,
     ) -> Result<()> {
-        Operation::Accumulate(op, source.side(), None).perform(self.as_core(), at.spot(rank.into())).at_caller()
+        Operation::Accumulate(op, source.side(), None)
+            .perform(self.as_core(), at.spot(rank.into()))
+            .at_caller()
     }
 
     /// Like [`accumulate`](Self::accumulate), and fills `old` with the previous values. With `Op::NoOp` that is an
@@ -100,9 +112,19 @@ pub trait Access<T: Plain, K = Fixed> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Fetch_and_op")]
-    fn fetch_and_op(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, value: T, op: Op) -> Result<T> {
+    fn fetch_and_op(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        value: T,
+        op: Op,
+    ) -> Result<T> {
         let mut old = value;
-        let operation = Operation::Accumulate(op, Side::of(slice::from_ref(&value)), Some(Side::of(slice::from_mut(&mut old))));
+        let operation = Operation::Accumulate(
+            op,
+            Side::of(slice::from_ref(&value)),
+            Some(Side::of(slice::from_mut(&mut old))),
+        );
         operation.perform(self.as_core(), at.spot(rank.into())).at_caller().map(|()| old)
     }
 
@@ -117,12 +139,20 @@ pub trait Access<T: Plain, K = Fixed> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Compare_and_swap")]
-    fn compare_and_swap(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, expected: T, new: T) -> Result<T>
+    fn compare_and_swap(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        expected: T,
+        new: T,
+    ) -> Result<T>
     where
         T: Integer,
     {
         let mut old = expected;
-        compare_and_swap(self.as_core(), at.spot(rank.into()), [expected, new], &mut old).at_caller().map(|()| old)
+        compare_and_swap(self.as_core(), at.spot(rank.into()), [expected, new], &mut old)
+            .at_caller()
+            .map(|()| old)
     }
 
     /// Loads and stores on a rank's part, or for `PROC_NULL` on the first that is not empty. A part that another

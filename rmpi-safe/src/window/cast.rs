@@ -12,7 +12,10 @@ use crate::datatype::{Plain, bytes_of_mut};
 /// How many elements `bytes` holds, if it can be seen as those.
 #[inline]
 fn count<T>(bytes: &[u8]) -> usize {
-    assert!(bytes.as_ptr().cast::<T>().is_aligned() || bytes.is_empty(), "a window is aligned for its elements");
+    assert!(
+        bytes.as_ptr().cast::<T>().is_aligned() || bytes.is_empty(),
+        "a window is aligned for its elements"
+    );
     bytes.len() / size_of::<T>()
 }
 
@@ -34,8 +37,9 @@ pub(super) fn elements_mut<T: Plain>(bytes: &mut [u8]) -> &mut [T] {
     }
 }
 
+/// The element whose bytes are all zero.
 #[inline]
-pub(super) fn zeroed<T: Plain>() -> T {
+pub fn zeroed<T: Plain>() -> T {
     // SAFETY: any bytes are a `T`.
     unsafe { MaybeUninit::zeroed().assume_init() }
 }

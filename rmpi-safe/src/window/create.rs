@@ -81,7 +81,11 @@ impl<T: Plain> Window<T> {
 
     /// [`allocate_shared`](Self::allocate_shared) with hints.
     #[track_caller]
-    pub fn allocate_shared_with(comm: &(impl Communicator + ?Sized), len: usize, info: &Info) -> Result<Self> {
+    pub fn allocate_shared_with(
+        comm: &(impl Communicator + ?Sized),
+        len: usize,
+        info: &Info,
+    ) -> Result<Self> {
         Self::create(comm, Backing::Shared(len.saturating_mul(size_of::<T>())), info)
     }
 
@@ -109,7 +113,11 @@ impl<T: Plain> Window<T> {
     /// # Errors
     /// Also `Size` if the range is not inside the buffer.
     #[track_caller]
-    pub fn over(comm: &(impl Communicator + ?Sized), buffer: &ExposedBuffer<T>, range: Range<usize>) -> Result<Self> {
+    pub fn over(
+        comm: &(impl Communicator + ?Sized),
+        buffer: &ExposedBuffer<T>,
+        range: Range<usize>,
+    ) -> Result<Self> {
         Self::over_with(comm, buffer, range, &Info::new())
     }
 
@@ -135,7 +143,11 @@ impl<T: Plain> Window<T> {
     /// Also `Io` if the kernel forbids those calls.
     #[track_caller]
     #[expect(unsafe_code)]
-    pub unsafe fn in_place(comm: &(impl Communicator + ?Sized), memory: *mut [T], info: &Info) -> Result<Self> {
+    pub unsafe fn in_place(
+        comm: &(impl Communicator + ?Sized),
+        memory: *mut [T],
+        info: &Info,
+    ) -> Result<Self> {
         // SAFETY: the caller's promise, and any bytes are a `T`.
         let memory = unsafe { InPlace::new(memory.cast(), memory.len() * size_of::<T>()) };
         Self::create(comm, Backing::InPlace(memory), info)

@@ -205,14 +205,20 @@ impl<T: Plain, K> Locked<'_, T, K> {
     /// # Errors
     /// Those of a [`fetch`](Access::fetch) from this rank.
     #[track_caller]
-    pub fn wait_until(&self, at: impl Location<T, K> + Copy, mut is_ready: impl FnMut(T) -> bool) -> Result<T> {
+    pub fn wait_until(
+        &self,
+        at: impl Location<T, K> + Copy,
+        mut is_ready: impl FnMut(T) -> bool,
+    ) -> Result<T> {
         let own = self.0.window().rank().0;
         loop {
             let value = self.fetch(own, at)?;
             if is_ready(value) {
                 return Ok(value);
             }
-            self.0.await_change(at.spot(Some(own)).displacement(), bytes_of(slice::from_ref(&value))).at_caller()?;
+            self.0
+                .await_change(at.spot(Some(own)).displacement(), bytes_of(slice::from_ref(&value)))
+                .at_caller()?;
         }
     }
 
@@ -220,7 +226,12 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Rput")]
-    pub fn rput<B: Source<T>>(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, source: B) -> Result<OwnedRequest<B>, Returned<B>> {
+    pub fn rput<B: Source<T>>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        source: B,
+    ) -> Result<OwnedRequest<B>, Returned<B>> {
         request(self.put(rank, at, &source), source)
     }
 
@@ -228,7 +239,12 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Rget")]
-    pub fn rget<B: Sink<T>>(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, mut sink: B) -> Result<OwnedRequest<B>, Returned<B>> {
+    pub fn rget<B: Sink<T>>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        mut sink: B,
+    ) -> Result<OwnedRequest<B>, Returned<B>> {
         request(self.get(rank, at, &mut sink), sink)
     }
 

@@ -60,7 +60,7 @@ use crate::topology::Rank;
 /// What `rmpi-async` builds on.
 #[doc(hidden)]
 pub mod internal {
-    pub use super::cast::vector_of;
+    pub use super::cast::{vector_of, zeroed};
     pub use super::create::{Copied, plan};
     pub use super::operand::{Side, Spot};
     pub use super::operation::{Operation, compare_and_swap};

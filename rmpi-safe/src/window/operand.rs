@@ -56,7 +56,10 @@ impl Spot<'_> {
 
 /// What a transfer reads from: a slice, array, `Vec`, `Box`, `Arc` or [`SharedBuffer`](super::SharedBuffer) of `T`, a
 /// range of this rank's [`Own`] part, or any of those [`Shaped`].
-#[diagnostic::on_unimplemented(message = "`{Self}` is no source of `{T}`", note = "give one value as `&[value]`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no source of `{T}`",
+    note = "give one value as `&[value]`"
+)]
 pub trait Source<T> {
     #[doc(hidden)]
     fn side(&self) -> Side<'_, &[T]>;

@@ -34,7 +34,9 @@ impl<'a, T: Plain> Operation<'a, T> {
     pub fn plain_len(&self, spot: Spot<'_>) -> Option<usize> {
         let len = match self {
             Self::Put(whole!(source)) | Self::Accumulate(_, whole!(source), None) => size_of_val(*source),
-            Self::Get(whole!(sink)) | Self::Accumulate(_, whole!(_), Some(whole!(sink))) => size_of_val(*sink),
+            Self::Get(whole!(sink)) | Self::Accumulate(_, whole!(_), Some(whole!(sink))) => {
+                size_of_val(*sink)
+            }
             _ => return None,
         };
         spot.shape.is_none().then_some(len)
@@ -50,7 +52,9 @@ impl<'a, T: Plain> Operation<'a, T> {
             (Self::Accumulate(op, whole!(operand), None), None, Some(primitive)) if is_elementwise(op) => {
                 epoch.update(place, op, primitive, bytes_of(operand), None)
             }
-            (Self::Accumulate(op, whole!(operand), Some(whole!(old))), None, Some(primitive)) if is_elementwise(op) => {
+            (Self::Accumulate(op, whole!(operand), Some(whole!(old))), None, Some(primitive))
+                if is_elementwise(op) =>
+            {
                 epoch.update(place, op, primitive, bytes_of(operand), Some(bytes_of_mut(old)))
             }
             (operation, ..) => epoch.transfer(operation.lower(spot)?),
@@ -100,7 +104,10 @@ fn own<T: Plain, B>(Range { start, end }: Range<usize>, shape: Option<Shape<'_>>
     if let Some(Shape { count, layout }) = shape {
         layout.check_within((end - start).saturating_mul(size_of::<T>()), 0, count)?;
     }
-    Ok(Origin::Own(start.cast_signed(), shape.unwrap_or(Shape { count: end - start, layout: T::plain_layout() })))
+    Ok(Origin::Own(
+        start.cast_signed(),
+        shape.unwrap_or(Shape { count: end - start, layout: T::plain_layout() }),
+    ))
 }
 
 /// Sets `old` to the value at `spot`, and replaces that with `new` if it equals `expected`.

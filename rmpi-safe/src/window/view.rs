@@ -44,7 +44,8 @@ impl<'a, T: Plain> View<'a, T> {
     #[track_caller]
     fn bytes(self, at: usize, count: usize) -> Result<rma::View<'a>> {
         let (len, size) = (self.len(), size_of::<T>());
-        let outside = || error!(RmaRange, "{count} elements at offset {at} are outside a view of {len} elements");
+        let outside =
+            || error!(RmaRange, "{count} elements at offset {at} are outside a view of {len} elements");
         self.0.slice(at.saturating_mul(size), count * size).ok_or_else(outside).at_caller()
     }
 

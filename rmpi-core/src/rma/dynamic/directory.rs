@@ -61,7 +61,9 @@ impl<'a> Directory<'a> {
             Some(class)
         };
         std::iter::from_fn(next_class)
-            .flat_map(|class| [address >> class, (address >> class).wrapping_sub(1)].map(|cell| (class, cell)))
+            .flat_map(|class| {
+                [address >> class, (address >> class).wrapping_sub(1)].map(|cell| (class, cell))
+            })
             .flat_map(|(class, cell)| self.chain(class, cell).take_while(|&(_, words)| words != [0; 3]))
             .map(|(_, [start, len, block])| Entry { start, len, block: (block != 0).then_some(Block(block)) })
             .find(|entry| entry.contains(address))

@@ -115,7 +115,10 @@ impl Attachments {
                 *recent = self.look_up(window, rank, visit.version, address)?;
                 recent.as_ref().and_then(within).ok_or_else(|| {
                     let fault = if recent.is_some() { "runs past the end of its" } else { "is in no" };
-                    error!(RmaRange, "{call} of {len} bytes at address {address:#x} {fault} attached region on rank {rank}")
+                    error!(
+                        RmaRange,
+                        "{call} of {len} bytes at address {address:#x} {fault} attached region on rank {rank}"
+                    )
                 })?
             }
         };
@@ -135,7 +138,11 @@ impl Attachments {
                     let (mapping, offset) = self.find(window, rank, block)?;
                     Memory::Mapped(View::new(mapping.bytes(offset, entry.len), entry.len))
                 }
-                None => Memory::Foreign(Foreign::new(window.bulletin(rank).process.load(Relaxed), entry.start, entry.len)),
+                None => Memory::Foreign(Foreign::new(
+                    window.bulletin(rank).process.load(Relaxed),
+                    entry.start,
+                    entry.len,
+                )),
             }
         };
         Ok(Some(Recent { rank, version, start: entry.start, memory }))
@@ -216,7 +223,8 @@ impl Attachments {
     fn remove(&self, window: &Window, entry: Entry) {
         let mut ledger = self.ledger();
         if ledger.regions.remove(&entry.start).is_some() {
-            let directory = self.directory(window, window.rank()).ok().flatten().expect("an entry has a directory");
+            let directory =
+                self.directory(window, window.rank()).ok().flatten().expect("an entry has a directory");
             window.behind_gate(|_| directory.remove(entry));
         }
     }
@@ -281,12 +289,14 @@ impl<W: Handle> Region<W> {
     #[doc(alias = "MPI_Win_attach")]
     pub fn attach(window: W, bytes: &[u8]) -> Result<Self> {
         let (attachments, len) = (window.attachable()?, bytes.len());
-        let block = (len > 0).then(|| attachments.take_block(&window, &mut attachments.ledger(), len)).transpose()?;
+        let block =
+            (len > 0).then(|| attachments.take_block(&window, &mut attachments.ledger(), len)).transpose()?;
         if let Some(block) = block {
             attachments.own_view(&window, block, len).write(bytes);
         }
         // The spare byte keeps regions from touching.
-        let start = window.context.engine().member().reserve(len as u64 + 1) as usize | 1 << (usize::BITS - 1);
+        let start =
+            window.context.engine().member().reserve(len as u64 + 1) as usize | 1 << (usize::BITS - 1);
         Self::publish(window, Entry { start, len, block })
     }
 

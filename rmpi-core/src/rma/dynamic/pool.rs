@@ -42,7 +42,12 @@ pub(super) struct Chunks([OnceLock<Lease>; CHUNKS]);
 impl Chunks {
     /// The mapping that a block in use lies in, and its offset there. The owner must keep its chunks meanwhile.
     #[inline]
-    pub(super) fn find(&self, member: &'static Member, listing: &Listing, block: Block) -> Result<(&Mapping, usize)> {
+    pub(super) fn find(
+        &self,
+        member: &'static Member,
+        listing: &Listing,
+        block: Block,
+    ) -> Result<(&Mapping, usize)> {
         let lease = self.lease(block, || {
             let words = listing[block.chunk()].each_ref().map(|word| word.load(Ordering::Relaxed));
             Lease::join(member, zerocopy::transmute!(words))
@@ -83,7 +88,13 @@ impl Pool {
     }
 
     /// A block whose first `len` bytes have memory, with any contents.
-    pub(super) fn take(&mut self, member: &'static Member, listing: &Listing, chunks: &Chunks, len: usize) -> Result<Block> {
+    pub(super) fn take(
+        &mut self,
+        member: &'static Member,
+        listing: &Listing,
+        chunks: &Chunks,
+        len: usize,
+    ) -> Result<Block> {
         let size = block_size(len.min(MAX_BYTES));
         let reused = self.free_list(size).last().copied();
         let block = reused.unwrap_or(Block(self.untouched.next_multiple_of(size)));
@@ -92,7 +103,10 @@ impl Pool {
             let lease = Lease::create(member, 1 << block.0.ilog2())?;
             let words: [u64; 2] = zerocopy::transmute!(Extent::clone(&lease.extent()));
             // The gate orders these before any origin learns of a block in the chunk.
-            listing[block.chunk()].iter().zip(words).for_each(|(cell, word)| cell.store(word, Ordering::Relaxed));
+            listing[block.chunk()]
+                .iter()
+                .zip(words)
+                .for_each(|(cell, word)| cell.store(word, Ordering::Relaxed));
             Ok(lease)
         })?;
         lease.commit(block.offset_in_chunk(), len)?;

@@ -1,0 +1,453 @@
+//! Epochs that tasks share, and the transfers in them.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::{fmt, slice};
+
+use rmpi_core::ids;
+use rmpi_core::rma::{self, Asserts, Epoch, PIECE_BYTES, SharedEpoch};
+use rmpi_safe::datatype::bytes_of;
+use rmpi_safe::error::Error;
+use rmpi_safe::prelude::{Op, Plain, Rank, Result};
+use rmpi_safe::window::internal::{Operation, Side, Spot, compare_and_swap, zeroed};
+use rmpi_safe::window::{Fixed, Integer, Location, Returned, Sink, Source};
+use tokio::task::{coop, yield_now};
+
+use crate::Completion;
+
+/// Marks an epoch under locks, which has flushes and the request forms.
+#[derive(Clone, Copy, Debug)]
+pub enum Passive {}
+
+/// Marks an epoch between two fences.
+#[derive(Clone, Copy, Debug)]
+pub enum Fenced {}
+
+/// Marks an epoch on ranks that have posted.
+#[derive(Clone, Copy, Debug)]
+pub enum Started {}
+
+/// An access epoch for tasks. Clones are the same epoch. Any of them may close it; otherwise it ends when the last
+/// is dropped and its transfers are over.
+///
+/// The transfers are those of [`Access`](rmpi_safe::window::Access), and fail in the same ways, or with `RmaSync`
+/// once the epoch is closed. Those that return a [`Completion`] start at the call, and take effect at one target in
+/// the order of their calls. Large ones go in pieces, between which other tasks run.
+///
+/// # Cancel safety
+/// The engine finishes a transfer whose `Completion` is dropped, and a flush or a close waits for it. The forms that
+/// borrow their buffers move data only while they are polled: a large one that is dropped, or overtaken by a close,
+/// has moved some first part of its data.
+pub struct AsyncEpoch<T, K = Fixed, M = Passive>(SharedEpoch, PhantomData<fn(T, K, M) -> T>);
+
+type Core = Epoch<Arc<rma::Window>>;
+
+impl<T, K, M> AsyncEpoch<T, K, M> {
+    pub(crate) fn new(epoch: Core) -> Self {
+        Self(epoch.into(), PhantomData)
+    }
+
+    /// Ends the epoch for all its clones, after the transfers that have started. That is collective for a fence
+    /// epoch. The engine finishes it if the future is dropped.
+    #[doc(alias("MPI_Win_unlock", "MPI_Win_unlock_all", "MPI_Win_complete"))]
+    pub fn close(self) -> Completion<()> {
+        Completion::running(self.0.close())
+    }
+}
+
+impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
+    /// Carries out a transfer now, if it is small and need not wait.
+    #[inline(always)]
+    fn try_now(&self, spot: Spot<'_>, operation: Operation<'_, T>) -> Option<Result<()>> {
+        operation.plain_len(spot).filter(|&len| len <= PIECE_BYTES)?;
+        self.0.try_now(
+            spot.rank(),
+            #[inline(always)]
+            |epoch| operation.perform(epoch, spot),
+        )
+    }
+
+    /// Starts a transfer of buffers that it owns, and gives what `conclude` makes of them and the outcome.
+    #[inline(always)]
+    #[track_caller]
+    fn start<B: Send + 'static, U, E>(
+        &self,
+        (rank, at): (Option<Rank>, impl Location<T, K> + Send + 'static),
+        mut buffers: B,
+        operation: impl Fn(&mut B) -> Operation<'_, T> + Send + 'static,
+        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + Sync + 'static,
+    ) -> Completion<U, E> {
+        if let Some(outcome) = self.try_now(at.spot(rank), operation(&mut buffers)) {
+            return Completion::ready(conclude(located(outcome), buffers));
+        }
+        let (target, mut from) = (at.spot(rank).rank(), 0);
+        let step =
+            move |buffers: &mut B, epoch: &Core| piece(epoch, at.spot(rank), operation(buffers), &mut from);
+        self.enqueue(target, buffers, step, conclude)
+    }
+
+    #[inline(never)]
+    fn enqueue<B: Send + 'static, U, E>(
+        &self,
+        rank: ids::Rank,
+        buffers: B,
+        step: impl FnMut(&mut B, &Core) -> Result<bool> + Send + 'static,
+        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + Sync + 'static,
+    ) -> Completion<U, E> {
+        let pending = self.0.enqueue(rank, buffers, step);
+        Completion::running(async move {
+            let (buffers, outcome) = pending.await.expect("a buffer's `as_ref` or `as_mut` does not panic");
+            conclude(outcome, buffers)
+        })
+    }
+
+    /// Carries out a transfer of buffers that it borrows.
+    #[inline(always)]
+    async fn borrow<B>(
+        &self,
+        spot: Spot<'_>,
+        mut buffers: B,
+        operation: impl Fn(&mut B) -> Operation<'_, T>,
+    ) -> Result<()> {
+        coop::consume_budget().await;
+        if let Some(outcome) = self.try_now(spot, operation(&mut buffers)) {
+            return outcome;
+        }
+        if self.0.try_now(spot.rank(), |_| Ok(())).is_none() {
+            self.enqueue(spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome).await?;
+        }
+        let mut from = 0;
+        while !self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from))? {
+            yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// Copies `source` to a target.
+    #[inline]
+    #[doc(alias = "MPI_Put")]
+    pub async fn put(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        source: &(impl Source<T> + ?Sized),
+    ) -> Result<()> {
+        self.borrow(at.spot(rank.into()), source, |source| Operation::Put(Source::side(*source))).await
+    }
+
+    /// Fills `sink` from a target.
+    #[inline]
+    #[doc(alias = "MPI_Get")]
+    pub async fn get(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        sink: &mut (impl Sink<T> + ?Sized),
+    ) -> Result<()> {
+        self.borrow(at.spot(rank.into()), sink, |sink| Operation::Get(Sink::side_mut(*sink))).await
+    }
+
+    /// Combines `source` into a target's elements.
+    #[inline]
+    #[doc(alias = "MPI_Accumulate")]
+    pub async fn accumulate(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        source: &(impl Source<T> + ?Sized),
+        op: Op,
+    ) -> Result<()> {
+        self.borrow(at.spot(rank.into()), source, move |source| {
+            Operation::Accumulate(op, Source::side(*source), None)
+        })
+        .await
+    }
+
+    /// Like [`accumulate`](Self::accumulate), and fills `old` with the previous values.
+    #[inline]
+    #[doc(alias = "MPI_Get_accumulate")]
+    pub async fn get_accumulate(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K>,
+        source: &(impl Source<T> + ?Sized),
+        old: &mut (impl Sink<T> + ?Sized),
+        op: Op,
+    ) -> Result<()> {
+        self.borrow(at.spot(rank.into()), (source, old), move |(source, old)| {
+            Operation::Accumulate(op, Source::side(*source), Some(Sink::side_mut(*old)))
+        })
+        .await
+    }
+
+    /// Gets one element, which is not atomic.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+    ) -> Completion<T> {
+        let conclude = |outcome: Result<()>, [value]: [T; 1]| outcome.map(|()| value);
+        self.start((rank.into(), at), [zeroed()], |value| Operation::Get(value.side_mut()), conclude)
+    }
+
+    /// Puts one element, which is not atomic.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        value: T,
+    ) -> Completion<()> {
+        self.start(
+            (rank.into(), at),
+            [value],
+            |value| Operation::Put(Side::of(&value[..])),
+            |outcome, _| outcome,
+        )
+    }
+
+    /// Combines `value` into one element, and gives the previous one.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "MPI_Fetch_and_op")]
+    pub fn fetch_and_op(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        value: T,
+        op: Op,
+    ) -> Completion<T> {
+        self.start(
+            (rank.into(), at),
+            ([value], [value]),
+            move |(value, old)| Operation::Accumulate(op, Side::of(&value[..]), Some(old.side_mut())),
+            |outcome, (_, [old])| outcome.map(|()| old),
+        )
+    }
+
+    /// Reads one element atomically.
+    #[inline(always)]
+    #[track_caller]
+    pub fn fetch(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+    ) -> Completion<T> {
+        self.fetch_and_op(rank, at, zeroed(), Op::NoOp)
+    }
+
+    /// Replaces one element with `new` if it equals `expected`, and gives the previous one either way.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "MPI_Compare_and_swap")]
+    pub fn compare_and_swap(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        expected: T,
+        new: T,
+    ) -> Completion<T>
+    where
+        T: Integer,
+    {
+        let (rank, mut old) = (rank.into(), expected);
+        let target = at.spot(rank).rank();
+        let swap =
+            move |old: &mut T, epoch: &Core| compare_and_swap(epoch, at.spot(rank), [expected, new], old);
+        match self.0.try_now(target, |epoch| swap(&mut old, epoch)) {
+            Some(outcome) => Completion::ready(located(outcome).map(|()| old)),
+            None => self.enqueue(
+                target,
+                old,
+                move |old, epoch| swap(old, epoch).map(|()| true),
+                |outcome, old| outcome.map(|()| old),
+            ),
+        }
+    }
+}
+
+impl<T, K> AsyncEpoch<T, K, Fenced> {
+    /// Ends this epoch after its transfers, and opens the next with one synchronisation. Collective. Transfers are
+    /// refused until it completes.
+    #[doc(alias = "MPI_Win_fence")]
+    pub fn next(&self) -> Completion<()> {
+        Completion::running(self.0.next(Asserts::NONE))
+    }
+}
+
+/// The request forms take their buffers, and give them back with the outcome or in the error.
+impl<T: Plain, K> AsyncEpoch<T, K> {
+    /// Puts `source`. Its completion frees the buffer; only a flush tells that the data has arrived.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "MPI_Rput")]
+    pub fn rput<B: Source<T> + Send + 'static>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        source: B,
+    ) -> Completion<B, Returned<B>> {
+        self.start((rank.into(), at), source, |source| Operation::Put(B::side(source)), Returned::unless)
+    }
+
+    /// Fills `sink` from a target.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "MPI_Rget")]
+    pub fn rget<B: Sink<T> + Send + 'static>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        sink: B,
+    ) -> Completion<B, Returned<B>> {
+        self.start((rank.into(), at), sink, |sink| Operation::Get(B::side_mut(sink)), Returned::unless)
+    }
+
+    /// Combines `source` into a target's elements.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "MPI_Raccumulate")]
+    pub fn raccumulate<B: Source<T> + Send + 'static>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        source: B,
+        op: Op,
+    ) -> Completion<B, Returned<B>> {
+        self.start(
+            (rank.into(), at),
+            source,
+            move |source| Operation::Accumulate(op, B::side(source), None),
+            Returned::unless,
+        )
+    }
+
+    /// Like [`raccumulate`](Self::raccumulate), and fills `old` with the previous values.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias = "MPI_Rget_accumulate")]
+    pub fn rget_accumulate<B: Source<T> + Send + 'static, O: Sink<T> + Send + 'static>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        source: B,
+        old: O,
+        op: Op,
+    ) -> Completion<(B, O), Returned<(B, O)>> {
+        self.start(
+            (rank.into(), at),
+            (source, old),
+            move |(source, old)| Operation::Accumulate(op, B::side(source), Some(O::side_mut(old))),
+            Returned::unless,
+        )
+    }
+
+    /// Puts `source`, and then combines `value` into the target's element at `signal`. A task there that
+    /// [waits](Self::wait_until) for the signal finds the data in place. If the put fails, no signal is given.
+    #[track_caller]
+    pub fn rput_signal<B: Source<T> + Send + 'static>(
+        &self,
+        rank: impl Into<Option<Rank>>,
+        at: impl Location<T, K> + Send + 'static,
+        source: B,
+        (signal, value, op): (impl Location<T, K> + Send + 'static, T, Op),
+    ) -> Completion<B, Returned<B>> {
+        let (rank, mut source, mut from) = (rank.into(), source, 0);
+        let (target, is_small) =
+            (at.spot(rank).rank(), Operation::Put(source.side()).plain_len(at.spot(rank)));
+        let mut step = move |source: &mut B, epoch: &Core| {
+            let is_over = piece(epoch, at.spot(rank), Operation::Put(B::side(source)), &mut from)?;
+            if is_over {
+                Operation::Accumulate(op, Side::of(&[value][..]), None).perform(epoch, signal.spot(rank))?;
+            }
+            Ok(is_over)
+        };
+        let now = |_| self.0.try_now(target, |epoch| step(&mut source, epoch).map(drop));
+        match is_small.filter(|&len| len <= PIECE_BYTES).and_then(now) {
+            Some(outcome) => Completion::ready(Returned::unless(located(outcome), source)),
+            None => self.enqueue(target, source, step, Returned::unless),
+        }
+    }
+
+    /// Sleeps until `is_ready` holds for an element of this rank's own part, and gives its value. Only an accumulate,
+    /// a compare-and-swap or a [signal](Self::rput_signal) is sure to wake it. Dropping it changes nothing.
+    ///
+    /// # Errors
+    /// Those of a [`fetch`](Self::fetch) from this rank. Closing the epoch ends the wait with `RmaSync`.
+    pub async fn wait_until(
+        &self,
+        at: impl Location<T, K> + Copy + Send + 'static,
+        mut is_ready: impl FnMut(T) -> bool,
+    ) -> Result<T> {
+        let own = Some(self.0.window().rank().0);
+        loop {
+            let value = self.fetch(own, at).await?;
+            if is_ready(value) {
+                return Ok(value);
+            }
+            let seen = bytes_of(slice::from_ref(&value)).to_vec();
+            Completion::running(self.0.await_change(at.spot(own).displacement(), seen)).await?;
+        }
+    }
+
+    /// Completes when the transfers that have started on `rank` have arrived there.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias("MPI_Win_flush", "MPI_Win_flush_local"))]
+    pub fn flush(&self, rank: Rank) -> Completion<()> {
+        self.flush_ranks(Some(ids::Rank(rank)))
+    }
+
+    /// [`flush`](Self::flush) for all ranks.
+    #[inline(always)]
+    #[track_caller]
+    #[doc(alias("MPI_Win_flush_all", "MPI_Win_flush_local_all"))]
+    pub fn flush_all(&self) -> Completion<()> {
+        self.flush_ranks(None)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn flush_ranks(&self, rank: Option<ids::Rank>) -> Completion<()> {
+        match self.0.flush(rank) {
+            Ok(Some(pending)) => Completion::running(pending),
+            outcome => Completion::ready(located(outcome.map(drop))),
+        }
+    }
+}
+
+/// Moves the next piece of a transfer. Returns whether it was the last.
+fn piece<T: Plain>(
+    epoch: &Core,
+    spot: Spot<'_>,
+    operation: Operation<'_, T>,
+    from: &mut usize,
+) -> Result<bool> {
+    let next = epoch.transfer_piece(operation.lower(spot)?, *from, PIECE_BYTES)?;
+    *from = next.unwrap_or(0);
+    Ok(next.is_none())
+}
+
+#[inline(always)]
+#[track_caller]
+fn located(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Ok(()) => Ok(()),
+        Err(error) => Err(Error::at_caller(error)),
+    }
+}
+
+impl<T, K, M> Clone for AsyncEpoch<T, K, M> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<T, K, M> fmt::Debug for AsyncEpoch<T, K, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

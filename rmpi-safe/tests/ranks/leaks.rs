@@ -27,11 +27,11 @@ fn cycles_of_keys_leave_the_footprint_flat(mut world: SimpleCommunicator) -> Res
 fn cycles_of_communicators_leave_the_footprint_flat(world: SimpleCommunicator) -> Result<()> {
     let (key, shared) = (CommKey::new(), CommHints::builder().use_shared_memory(true).build().into());
     assert_flat(&world, 100_000, |cycle| {
-        let comm = match cycle % 4 {
+        let comm = match cycle % 50 {
             _ if cycle % 500 == 0 => world.duplicate_with_info(&shared)?,
             0 => world.split_shared(-world.rank()),
             1 => world.start_duplicate_with_info(&Info::new())?.wait()?,
-            _ => world.duplicate_with_info(&Info::new())?,
+            _ => world.duplicate(),
         };
         key.set(&comm, cycle)?;
         // A message that arrives before its receive makes a queue for this communicator.

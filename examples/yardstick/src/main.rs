@@ -4,6 +4,7 @@
 //! meets at one barrier and ends, so that run's wall time is the cost of a launch.
 
 mod awaited;
+mod coll;
 mod harness;
 mod object;
 mod p2p;
@@ -28,6 +29,7 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     }
     let harness = Harness::new(world, filter);
     p2p::run(&harness)?;
+    coll::run(&harness)?;
     object::run(&harness)?;
     rma::run(&harness)?;
     awaited::run(&harness)?;

@@ -219,7 +219,7 @@ fn check_fit(heading: Heading, send: Buffer<'_>, receive: Buffer<'_>) -> Result<
 
 impl Collective<'_> {
     /// Checks the arguments, and condenses those that the ranks must agree on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, seat: Seat) -> Result<Heading> {
         let (rank, parts) = (seat.rank, seat.targets());
         match self {

@@ -28,8 +28,7 @@ impl Dispatcher<'_> {
     }
 }
 
-/// The algorithms over messages are boxed, so that a call on the board is small to make and to move.
-#[inline]
+/// The algorithms over messages are boxed, so that a call that waits on the board is small to make and to move.
 pub(super) async fn within_group(
     link: Link<'_>,
     medium: &mut Medium,

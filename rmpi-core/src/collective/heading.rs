@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::datatype::{Buffer, Primitive, Signature};
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};
 use crate::op::Op;
 
@@ -52,7 +52,9 @@ const TYPE: Field = OPERATOR.after(5);
 const LONG: Field = TYPE.after(1);
 /// Whether further segments follow.
 const MORE: Field = LONG.after(1);
-const ROOT: Field = MORE.after(16);
+/// Whether the library makes the call for itself. It trusts what it receives, so no user's call may pass for one.
+const PRIVATE: Field = MORE.after(1);
+const ROOT: Field = PRIVATE.after(15);
 
 const _: () = assert!(Op::ALL.len() <= OPERATOR.max() as usize && Primitive::ALL.len() < TYPE.max() as usize);
 
@@ -92,12 +94,23 @@ impl Heading {
         self.set(TYPE, signature.to_bits().min(TYPE.max()))
     }
 
+    #[inline]
+    pub(super) fn private(self) -> Self {
+        self.set(PRIVATE, 1)
+    }
+
     pub(super) fn long(self, long: bool) -> Self {
         self.set(LONG, long.into())
     }
 
     pub(super) fn more(self, more: bool) -> Self {
         self.set(MORE, more.into())
+    }
+
+    /// The bits that are the same on all ranks of a call, even where some give bytes for typed data.
+    #[inline]
+    pub(super) fn essence(self) -> u32 {
+        self.set(TYPE, 0).0
     }
 
     pub(super) fn tag(self) -> Tag {
@@ -116,7 +129,7 @@ impl Heading {
         let is_typed = |heading: Self| heading.get(TYPE) != Signature::BYTES.to_bits();
         Some(if theirs.get(KIND) == Kind::Failed as u32 {
             self.deserted(rank)
-        } else if differs(KIND) {
+        } else if differs(KIND) || differs(PRIVATE) {
             error!(Other, "this rank is in {self}, but rank {rank} is in {theirs}")
         } else if differs(ROOT) {
             let (ours, theirs) = (self.get(ROOT), theirs.get(ROOT));
@@ -147,6 +160,28 @@ impl Heading {
         error!(Count, "this rank is in {self} and expects {ours} bytes, but rank {rank} has {theirs}")
     }
 
+    /// Words the failure of a receive of `len` bytes from `rank`. What a message that is refused belongs to is
+    /// not known.
+    #[cold]
+    pub(super) fn explain(self, error: &Error, len: usize, rank: usize) -> Error {
+        match error.class() {
+            ErrorClass::Truncate => error!(
+                Count,
+                "this rank is in {self} and expects {len} bytes, but rank {rank} has more or is in another call"
+            ),
+            class => Error::new(class, format_args!("in {self}, {error}")),
+        }
+    }
+
+    /// The error of finding that `rank` is in the same call, but has come to it by other ones.
+    pub(super) fn other_past(self, rank: usize) -> Error {
+        error!(
+            Other,
+            "this rank is in {self}, and finds that rank {rank} has made another call before it, or given one \
+             another root or length"
+        )
+    }
+
     fn operator(self) -> String {
         let op = Op::ALL.into_iter().find(|&op| op as u32 == self.get(OPERATOR));
         op.map_or("a user-defined operator".into(), |op| format!("the operator {op}"))
@@ -162,6 +197,7 @@ impl Heading {
 
 impl fmt::Display for Heading {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(KIND_NAMES.get(self.get(KIND) as usize).unwrap_or(&"an unknown collective"))
+        f.write_str(KIND_NAMES.get(self.get(KIND) as usize).unwrap_or(&"an unknown collective"))?;
+        f.write_str(if self.get(PRIVATE) == 0 { "" } else { " that is part of another call" })
     }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::heading::Heading;
 use crate::datatype::{Buffer, BufferMut};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ids::{Rank, Tag};
 use crate::message::{Context, Transfer};
 
@@ -68,8 +68,7 @@ impl<'a> Link<'a> {
 
     async fn finish(self, Arrival { transfer, from, len }: Arrival<'_>) -> Result<()> {
         let heading = self.heading;
-        let explain = |error: Error| Error::new(error.class(), format_args!("in {heading}, {error}"));
-        let status = transfer.await.map_err(explain)?;
+        let status = transfer.await.map_err(|error| heading.explain(&error, len, from))?;
         heading.expect(Heading(status.tag.0.cast_unsigned()), from)?;
         if status.len == len { Ok(()) } else { Err(heading.other_length(len, from, status.len)) }
     }

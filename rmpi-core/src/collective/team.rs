@@ -102,12 +102,19 @@ impl Team {
     /// `Root`, `Count`, `Type`, `Buffer` or `Comm` for arguments that this rank can tell are wrong. The call then
     /// has not taken place.
     ///
-    /// `Root`, `Count`, `Truncate`, `Type`, `Op` or `Other` if it finds that another rank has made a different call,
+    /// `Root`, `Count`, `Type`, `Op` or `Other` if it finds that another rank has made a different call,
     /// and `ProcAborted` if one has failed or finalized. All later calls then fail too.
+    #[inline(always)]
     pub fn run(&self, mut call: Collective<'_>) -> Result<()> {
         let seat = self.seat();
         let heading = call.check(seat)?;
-        self.0.local.engine().block_on(Turn::new(self).carry_out(seat, heading, &mut call))
+        let mut turn = Turn::new(self);
+        if turn.attempt(seat, heading, &mut call)? { Ok(()) } else { self.block(turn, heading, &mut call) }
+    }
+
+    #[inline(never)]
+    fn block(&self, mut turn: Turn<&Self>, heading: Heading, call: &mut Collective<'_>) -> Result<()> {
+        self.0.local.engine().block_on(turn.carry_out(self.seat(), heading, call))
     }
 
     /// Starts a call. It fails like [`run`](Self::run), here or when the request is completed. To drop the request
@@ -116,23 +123,30 @@ impl Team {
     /// # Safety
     /// The call's buffers, and whatever its operator uses, stay valid and otherwise untouched for as long as
     /// [`Request`] says that the operation may use them.
-    pub unsafe fn start(&self, call: Collective<'_>) -> Result<Request> {
-        self.0.check_usable()?;
-        let operation = self.enqueue(call.check(self.seat())?, call);
-        // SAFETY: the operation borrows only what the call does, for which the caller answers.
-        Ok(unsafe { self.0.local.engine().spawn_scoped(operation) })
+    #[inline(always)]
+    pub unsafe fn start(&self, mut call: Collective<'_>) -> Result<Request> {
+        let seat = self.seat();
+        let heading = call.check(seat)?;
+        let mut turn = Turn::new(self);
+        if turn.attempt(seat, heading, &mut call)? {
+            return Ok(Request::COMPLETE);
+        }
+        // SAFETY: the caller's promise.
+        Ok(unsafe { self.spawn(turn, heading, call) })
     }
 
-    /// Asks that collectives go through shared memory, or over messages, or with `None` leaves that to the team.
-    /// Returns whether they now go through shared memory. It is collective, and a no from any rank prevails.
-    ///
-    /// A yes is not honoured if some rank cannot get the memory, or if a group has more than 64 ranks. Each group of
-    /// an intercommunicator decides for itself.
-    ///
-    /// # Errors
-    /// As for [`run`](Self::run).
-    pub fn set_shared_memory(&self, wish: Option<bool>) -> Result<bool> {
-        self.0.local.engine().block_on(Turn::new(self).set_shared_memory(wish))
+    /// # Safety
+    /// As for [`start`](Self::start).
+    #[inline(never)]
+    unsafe fn spawn(&self, turn: Turn<&Self>, heading: Heading, mut call: Collective<'_>) -> Request {
+        let (mut turn, seat) = (turn.into_owned(), self.seat());
+        let operation = async move {
+            let outcome = turn.carry_out(seat, heading, &mut call).await;
+            drop(turn);
+            outcome.map(|()| Status::EMPTY)
+        };
+        // SAFETY: the operation borrows only what the call does, for which the caller answers.
+        unsafe { self.0.local.engine().spawn_scoped(operation) }
     }
 
     /// Whether the last collective that has ended left the team with shared memory.
@@ -166,26 +180,19 @@ impl Team {
         call.check(self.seat()).map(drop)
     }
 
-    /// A call within an `async` operation. It takes its place in the order now.
-    pub(crate) fn perform<'a>(
-        &self,
-        call: Collective<'a>,
-    ) -> impl Future<Output = Result<()>> + Send + use<'a> {
-        let operation = call.check(self.seat()).map(|heading| self.enqueue(heading, call));
-        async move { operation?.await.map(drop) }
-    }
-
-    #[inline]
-    fn enqueue<'a>(
-        &self,
-        heading: Heading,
-        mut call: Collective<'a>,
-    ) -> impl Future<Output = Result<Status>> + Send + use<'a> {
-        let (mut turn, seat) = (self.turn(), self.seat());
+    /// A call of the library's own, within an `async` operation. It takes its place in the order now, and goes as
+    /// far as it can without waiting.
+    #[inline(always)]
+    pub(crate) fn perform<'a>(&'a self, mut call: Collective<'a>) -> impl Future<Output = Result<()>> + Send {
+        let seat = self.seat();
+        let rest = call.check(seat).and_then(|heading| {
+            let (heading, mut turn) = (heading.private(), Turn::new(self));
+            let has_ended = turn.attempt(seat, heading, &mut call)?;
+            Ok((!has_ended).then(|| Box::pin(async move { turn.carry_out(seat, heading, &mut call).await })))
+        });
         async move {
-            let outcome = turn.carry_out(seat, heading, &mut call).await;
-            drop(turn);
-            outcome.map(|()| Status::EMPTY)
+            let Some(rest) = rest? else { return Ok(()) };
+            rest.await
         }
     }
 }

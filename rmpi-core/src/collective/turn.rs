@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
 
-use super::board::Medium;
+use super::board::{self, Medium};
 use super::call::{Collective, Seat};
 use super::dispatch::Dispatcher;
 use super::heading::{Heading, Kind};
@@ -37,7 +37,7 @@ pub(crate) struct Turn<T: Borrow<Team> = Team> {
 }
 
 impl<T: Borrow<Team>> Turn<T> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(team: T) -> Self {
         let (baton, ticket) = match team.borrow().shared().queue.lock().join() {
             Ok(baton) => (Some(baton), None),
@@ -46,20 +46,46 @@ impl<T: Borrow<Team>> Turn<T> {
         Self { team, baton, ticket, in_step: false }
     }
 
-    /// Carries out a call. Fails like [`Team::run`].
-    pub(crate) async fn perform(&mut self, mut call: Collective<'_>) -> Result<()> {
-        let seat = self.team.borrow().seat();
-        self.carry_out(seat, call.check(seat)?, &mut call).await
+    /// Carries out a call of the library's own, which matches no user's. Fails like [`Team::run`].
+    #[inline]
+    pub(crate) async fn perform(&mut self, call: Collective<'_>) -> Result<()> {
+        self.perform_at(self.team.borrow().seat(), call).await
     }
 
-    /// Carries out a call within this rank's own group, even if the team has two.
-    pub(crate) async fn perform_locally(&mut self, mut call: Collective<'_>) -> Result<()> {
-        let seat = Seat { remote: None, ..self.team.borrow().seat() };
-        self.carry_out(seat, call.check(seat)?, &mut call).await
+    /// Like [`perform`](Self::perform), within this rank's own group even if the team has two.
+    pub(crate) async fn perform_locally(&mut self, call: Collective<'_>) -> Result<()> {
+        self.perform_at(Seat { remote: None, ..self.team.borrow().seat() }, call).await
+    }
+
+    #[inline]
+    async fn perform_at(&mut self, seat: Seat, mut call: Collective<'_>) -> Result<()> {
+        let heading = call.check(seat)?.private();
+        if self.attempt(seat, heading, &mut call)? {
+            return Ok(());
+        }
+        Box::pin(self.carry_out(seat, heading, &mut call)).await
+    }
+
+    /// Takes a call that has passed its checks as far as it goes on the board without waiting. Returns whether it
+    /// has ended. Otherwise [`carry_out`](Self::carry_out) must follow.
+    #[inline(always)]
+    pub(super) fn attempt(
+        &mut self,
+        seat: Seat,
+        heading: Heading,
+        call: &mut Collective<'_>,
+    ) -> Result<bool> {
+        let team = self.team.borrow().shared();
+        self.in_step = false;
+        team.check_usable()?;
+        let Some(baton) = self.baton.as_mut().filter(|_| seat.remote.is_none()) else { return Ok(false) };
+        match board::attempt(Link { context: &team.local, heading }, &mut baton.medium, call) {
+            Ok(false) => Ok(false),
+            outcome => self.end(outcome),
+        }
     }
 
     /// Carries out a call that has passed its checks.
-    #[inline]
     pub(super) async fn carry_out(
         &mut self,
         seat: Seat,
@@ -78,7 +104,11 @@ impl<T: Borrow<Team>> Turn<T> {
         self.end(outcome)
     }
 
-    /// Like [`Team::set_shared_memory`].
+    /// Asks that collectives go through shared memory, or over messages, or with `None` leaves that to the team.
+    /// Returns whether they now go through shared memory. It is collective, and a no from any rank prevails.
+    ///
+    /// A yes is not honoured if some rank cannot get the memory, or if a group has more than 64 ranks. Each group of
+    /// an intercommunicator decides for itself.
     pub(crate) async fn set_shared_memory(&mut self, wish: Option<bool>) -> Result<bool> {
         self.begin().await?;
         let link = Link { context: &self.team.borrow().shared().local, heading: Heading::new(Kind::SetUp) };
@@ -115,6 +145,14 @@ impl<T: Borrow<Team>> Turn<T> {
     #[cold]
     fn fail(&self, error: Error) {
         self.team.borrow().shared().failure.get_or_init(|| error);
+    }
+}
+
+impl Turn<&Team> {
+    /// The same turn, with a handle of its own on the team.
+    pub(super) fn into_owned(mut self) -> Turn {
+        let in_step = std::mem::replace(&mut self.in_step, true);
+        Turn { team: self.team.clone(), baton: self.baton.take(), ticket: self.ticket.take(), in_step }
     }
 }
 

@@ -326,7 +326,8 @@ impl Context {
             match (attempt(), gone) {
                 (Some(value), _) => {
                     // The operation goes on now, and may bring about what another of this rank's waits for.
-                    self.engine.stir();
+                    // Its next wait starts with fresh patience.
+                    self.engine.change(|exchange| exchange.advanced |= waited);
                     Poll::Ready(Ok(value))
                 }
                 (None, Some(peer)) => Poll::Ready(Err(departed(peer))),

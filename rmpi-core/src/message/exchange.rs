@@ -106,8 +106,8 @@ pub(super) struct Exchange {
     pub(super) runnable: VecDeque<OperationId>,
     /// How many tasks are being polled, outside the lock.
     pub(super) running: usize,
-    /// Whether a task has paused between two pieces of work, which counts as progress.
-    pub(super) paused: bool,
+    /// Whether an operation has got on without a frame since the last pass, which counts as progress.
+    pub(super) advanced: bool,
 }
 
 impl Exchange {
@@ -128,13 +128,13 @@ impl Exchange {
             limits,
             phase: Phase::Open,
         };
-        Self { transport, protocol, runnable: VecDeque::new(), running: 0, paused: false }
+        Self { transport, protocol, runnable: VecDeque::new(), running: 0, advanced: false }
     }
 
     /// Handles frames that have come and sends those that are queued. Returns whether there were any.
     #[inline]
     pub(super) fn pass(&mut self) -> bool {
-        let mut moved = false;
+        let mut moved = std::mem::take(&mut self.advanced);
         for index in 0..self.transport.count_sources() {
             moved |= self.drain(self.transport.source(index));
         }

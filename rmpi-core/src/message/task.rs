@@ -109,19 +109,18 @@ impl Engine {
                 finished |= self.poll_task(id, body);
             }
         }
-        finished | self.inspect(|exchange| std::mem::take(&mut exchange.paused))
+        finished | self.inspect(|exchange| std::mem::take(&mut exchange.advanced))
     }
 
     /// Ends a task's turn between two pieces of long work, so that the pass that polls it stays short.
     pub(crate) fn pause(&self) -> impl Future<Output = ()> {
         let mut paused = false;
         std::future::poll_fn(move |context| {
-            if std::mem::replace(&mut paused, true) {
+            // A blocking call is polled by no pass, and its thread could fall asleep with work left to do.
+            if std::mem::replace(&mut paused, true) || ptr::eq(context.waker().vtable(), &BLOCKING) {
                 return Poll::Ready(());
             }
-            self.inspect(|exchange| exchange.paused = true);
-            // A blocking caller must not take this for a fruitless wait, and sleep.
-            self.stir();
+            self.inspect(|exchange| exchange.advanced = true);
             context.waker().wake_by_ref();
             Poll::Pending
         })

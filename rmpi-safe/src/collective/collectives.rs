@@ -84,7 +84,7 @@ fn from_sources<T: Equivalence>(
 /// | Class | Cause |
 /// |---|---|
 /// | `Root` | the root is out of range, or another rank names another |
-/// | `Count`, `Truncate`, `Type` | lengths or types differ, between two buffers or between ranks |
+/// | `Count`, `Type` | lengths or types differ, between two buffers or between ranks |
 /// | `Buffer` | a part is outside its buffer, parts to be received overlap, or a buffer cannot be in place |
 /// | `Op` | the operator does not fit the type, or another rank has another |
 /// | `Comm`, `Topology` | the call is not defined on this communicator |

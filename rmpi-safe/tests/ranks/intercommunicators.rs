@@ -7,12 +7,12 @@ use rmpi_safe::topology::{CommunicatorRelation, InterCommunicator, MergeOrder};
 use crate::communicators::{members, refusal};
 
 /// The world ranks of the same parity as `rank`.
-fn side_of(world: &SimpleCommunicator, rank: Rank) -> Vec<Rank> {
+pub(crate) fn side_of(world: &SimpleCommunicator, rank: Rank) -> Vec<Rank> {
     (rank % 2..world.size()).step_by(2).collect()
 }
 
 /// Joins the even ranks and the odd ones, each led by its last.
-fn by_parity(world: &SimpleCommunicator) -> Result<InterCommunicator> {
+pub(crate) fn by_parity(world: &SimpleCommunicator) -> Result<InterCommunicator> {
     let side = world.split_by_color(Color::with_value(world.rank() % 2)).unwrap();
     let other_leader = *side_of(world, world.rank() + 1).last().unwrap();
     let leader = side.size() - 1;

@@ -1,6 +1,7 @@
 //! Tests that run on real processes, in one binary so that they link quickly.
 
 mod callbacks;
+mod collectives;
 mod communicators;
 mod datatype;
 mod environment;

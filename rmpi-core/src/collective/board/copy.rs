@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::memory::Label;
-use super::rounds::Rounds;
+use super::rounds::{Rounds, Step};
 use crate::collective::parts::{Parts, PartsMut};
-use crate::collective::reduction::segments;
 use crate::datatype::{Buffer, BufferMut};
-use crate::error::Result;
+
+/// Shorter pieces cost more in hand-offs than they gain by overlapping.
+const SHORTEST_PIECE: usize = 4 << 10;
 
 /// What `range` covers of the first `len` bytes.
 #[inline]
@@ -21,20 +22,6 @@ impl Rounds<'_> {
         Label { heading: self.link.heading.typed(part), len: part.len() }
     }
 
-    #[inline]
-    pub(super) async fn broadcast(&mut self, root: usize, buffer: &mut BufferMut<'_>) -> Result<()> {
-        let (label, sends) = (self.label(buffer.len()), self.link.rank() == root);
-        for range in segments(label.len, self.piece(label.len)) {
-            let len = if sends { range.len() } else { 0 };
-            self.make_room(len).await?;
-            self.board.post(label, len, |post, _| buffer.as_buffer().pack(range.start, post));
-            if !sends {
-                buffer.unpack(range.start, self.read(root, label, range.len()).await?);
-            }
-        }
-        Ok(())
-    }
-
     /// How much of `len` bytes to post at a time when the readers have nothing else to do: little enough that they
     /// copy while the writer does.
     #[inline]
@@ -43,61 +30,75 @@ impl Rounds<'_> {
         if self.link.context.engine().is_crowded() {
             chunk
         } else {
-            (len / 8).max(2 << 10).next_power_of_two().min(chunk)
+            (len / 8).max(SHORTEST_PIECE).next_power_of_two().min(chunk)
         }
     }
 
+    pub(super) fn broadcast(&mut self, root: usize, buffer: &mut BufferMut<'_>) -> Step {
+        let (label, sends) = (self.label(buffer.len()), self.link.rank() == root);
+        self.for_segments(label.len, self.piece(label.len), |this, range| {
+            if this.posts() == 0 {
+                let len = if sends { range.len() } else { 0 };
+                this.post(label, len, |post, _| buffer.as_buffer().pack(range.start, post))?;
+            }
+            if !sends {
+                this.expect(root, label)?;
+                buffer.unpack(range.start, this.board.data(root, range.len()));
+            }
+            Ok(())
+        })
+    }
+
     /// Collects all ranks' data at `root`, or without one at every rank. No rank's is longer than `longest`.
-    #[inline]
-    pub(super) async fn gather(
+    pub(super) fn gather(
         &mut self,
         root: Option<usize>,
         send: Option<Buffer<'_>>,
         receive: &mut PartsMut<'_>,
         longest: usize,
-    ) -> Result<()> {
-        let (rank, size) = (self.link.rank(), self.link.size());
+    ) -> Step {
+        let (link, rank, size) = (self.link, self.link.rank(), self.link.size());
         let (sends, receives) = (root != Some(rank), root.is_none_or(|root| root == rank));
-        let label = self.label_of(send.unwrap_or_else(|| receive.get(rank, size)));
-        for range in segments(longest, if root.is_some() { self.piece(longest) } else { self.board.chunk() })
-        {
-            let ours = clip(&range, label.len);
-            let len = if sends { ours.len() } else { 0 };
-            self.make_room(len).await?;
-            let own = send.unwrap_or_else(|| receive.get(rank, size));
-            self.board.post(label, len, |post, _| own.pack(ours.start, post));
-            if !receives {
-                continue;
+        let step = if root.is_some() { self.piece(longest) } else { self.board.chunk() };
+        self.for_segments(longest, step, |this, range| {
+            if this.posts() == 0 {
+                let own = send.unwrap_or_else(|| receive.get(rank, size));
+                let ours = clip(&range, own.len());
+                let len = if sends { ours.len() } else { 0 };
+                this.post(this.label_of(own), len, |post, _| own.pack(ours.start, post))?;
+                if let Some(send) = send.filter(|_| receives) {
+                    copy_range(send, receive.get_mut(rank, size), range.clone());
+                }
             }
-            if let Some(send) = send {
-                copy_range(send, receive.get_mut(rank, size), ours);
+            let sources = (1..if receives { size } else { 1 }).map(|distance| link.above(distance));
+            for source in sources.clone() {
+                this.expect(source, this.label_of(receive.get(source, size)))?;
             }
-            for distance in 1..size {
-                let source = self.link.above(distance);
+            for source in sources {
                 let mut part = receive.get_mut(source, size);
-                let (label, theirs) = (self.label_of(part.as_buffer()), clip(&range, part.len()));
-                part.unpack(theirs.start, self.read(source, label, theirs.len()).await?);
+                let theirs = clip(&range, part.len());
+                part.unpack(theirs.start, this.board.data(source, theirs.len()));
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Posts the same range of the part for each other rank, in the order of their distance above this one.
     #[inline]
-    fn deal<'b>(&mut self, label: Label, range: &Range<usize>, part: impl Fn(usize) -> Buffer<'b>) {
+    fn deal<'b>(&mut self, label: Label, range: &Range<usize>, part: impl Fn(usize) -> Buffer<'b>) -> Step {
         let (link, len) = (self.link, range.len());
-        self.board.post(label, len * (link.size() - 1), |post, _| {
+        self.post(label, len * (link.size() - 1), |post, _| {
             for distance in 1..link.size() {
                 part(link.above(distance)).pack(range.start, &mut post[(distance - 1) * len..][..len]);
             }
-        });
+        })
     }
 
     /// This rank's `len` bytes of what `source` has dealt.
     #[inline]
-    async fn dealt(&mut self, source: usize, label: Label, len: usize) -> Result<&[u8]> {
+    fn dealt(&self, source: usize, len: usize) -> &[u8] {
         let (distance, all) = (self.link.below(source), len * (self.link.size() - 1));
-        Ok(&self.read(source, label, all).await?[(distance - 1) * len..][..len])
+        &self.board.data(source, all)[(distance - 1) * len..][..len]
     }
 
     /// How much of each part of `len` bytes is dealt at a time, in posts of up to `post` bytes.
@@ -107,56 +108,52 @@ impl Rounds<'_> {
         if len * others <= post { len } else { 1 << (post / others).ilog2() }
     }
 
-    #[inline]
-    pub(super) async fn scatter(
+    pub(super) fn scatter(
         &mut self,
         root: usize,
         send: &Parts<'_>,
         receive: &mut Option<BufferMut<'_>>,
-    ) -> Result<()> {
+    ) -> Step {
         let (rank, size) = (self.link.rank(), self.link.size());
         let label =
             self.label_of(receive.as_ref().map_or_else(|| send.get(rank, size), BufferMut::as_buffer));
-        for range in segments(label.len, self.share(label.len, self.piece(label.len * size))) {
-            self.make_room(if rank == root { range.len() * (size - 1) } else { 0 }).await?;
+        self.for_segments(label.len, self.share(label.len, self.piece(label.len * size)), |this, range| {
             if rank == root {
-                self.deal(label, &range, |target| send.get(target, size));
+                this.deal(label, &range, |target| send.get(target, size))?;
             } else {
-                self.board.post(label, 0, |_, _| {});
+                if this.posts() == 0 {
+                    this.post(label, 0, |_, _| {})?;
+                }
+                this.expect(root, label)?;
             }
             match receive {
                 Some(receive) if rank == root => copy_range(send.get(rank, size), receive.reborrow(), range),
-                Some(receive) => receive.unpack(range.start, self.dealt(root, label, range.len()).await?),
+                Some(receive) => receive.unpack(range.start, this.dealt(root, range.len())),
                 None => {}
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
-    #[inline]
-    pub(super) async fn all_to_all(
-        &mut self,
-        send: Option<&Parts<'_>>,
-        receive: &mut PartsMut<'_>,
-    ) -> Result<()> {
+    pub(super) fn all_to_all(&mut self, send: Option<&Parts<'_>>, receive: &mut PartsMut<'_>) -> Step {
         let (rank, size) = (self.link.rank(), self.link.size());
         let label = self.label_of(receive.get(rank, size));
-        for range in segments(label.len, self.share(label.len, self.board.chunk())) {
-            self.make_room(range.len() * (size - 1)).await?;
-            match send {
-                Some(send) => {
-                    self.deal(label, &range, |target| send.get(target, size));
+        self.for_segments(label.len, self.share(label.len, self.board.chunk()), |this, range| {
+            if this.posts() == 0 {
+                let part =
+                    |target| send.map_or_else(|| receive.get(target, size), |send| send.get(target, size));
+                this.deal(label, &range, part)?;
+                if let Some(send) = send {
                     copy_range(send.get(rank, size), receive.get_mut(rank, size), range.clone());
                 }
-                None => self.deal(label, &range, |target| receive.get(target, size)),
             }
+            this.expect_all(0..size, label)?;
             for distance in 1..size {
-                let source = self.link.below(distance);
-                let data = self.dealt(source, label, range.len()).await?;
-                receive.get_mut(source, size).unpack(range.start, data);
+                let source = this.link.below(distance);
+                receive.get_mut(source, size).unpack(range.start, this.dealt(source, range.len()));
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -164,7 +161,10 @@ impl Rounds<'_> {
 #[inline]
 fn copy_range(from: Buffer<'_>, mut to: BufferMut<'_>, range: Range<usize>) {
     match from.as_bytes() {
-        Some(bytes) => to.unpack(range.start, &bytes[range]),
+        Some(bytes) => {
+            let range = clip(&range, bytes.len());
+            to.unpack(range.start, &bytes[range]);
+        }
         None if range.start == 0 => to.copy_from(from),
         None => {}
     }

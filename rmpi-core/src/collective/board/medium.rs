@@ -1,14 +1,15 @@
 //! Whether a team has a board, and how its ranks come to one together.
 //!
-//! A team starts with messages, gets a small board once it has been used a few times, and a larger one when a call
+//! A team starts with messages, gets a small board once that would have paid for itself, and a larger one when a call
 //! has more data. Every rank decides from the same history of calls, and they agree on success over messages.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::memory::{Board, Label, area_len};
-use super::rounds::Rounds;
+use super::rounds::{Cursor, Rounds};
 use crate::collective::heading::{Heading, Kind};
 use crate::collective::link::Link;
 use crate::collective::messages;
@@ -20,10 +21,10 @@ use crate::op::Op;
 
 /// With more ranks than this, reading everybody's post takes longer than a tree of messages.
 const MAX_RANKS: usize = 64;
-/// The calls that go over messages first.
-const CALLS_BEFORE_BOARD: u32 = 16;
-/// The calls that go over messages after an attempt has failed.
-const CALLS_BEFORE_RETRY: u32 = 1024;
+/// The [work](work_of) that goes over messages first. A board would have saved about as much time as making one takes.
+const WORK_BEFORE_BOARD: usize = 256;
+/// The work that goes over messages after an attempt has failed.
+const WORK_BEFORE_RETRY: usize = 16 * WORK_BEFORE_BOARD;
 pub(super) const SMALLEST_CHUNK: usize = 1 << 10;
 const MIDDLE_CHUNK: usize = 16 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
@@ -57,16 +58,23 @@ impl Drop for Allowance {
     }
 }
 
+/// A board, and what goes with it.
+struct Held {
+    board: Board,
+    cursor: Cursor,
+    _allowance: Allowance,
+}
+
 /// What carries a team's calls within its group.
 pub(in crate::collective) struct Medium {
-    held: Option<Box<(Board, Allowance)>>,
-    /// The calls until the next attempt to get a board, unless there is to be none.
-    countdown: Option<u32>,
+    held: Option<Box<Held>>,
+    /// The work until the next attempt to get a board, unless there is to be none.
+    countdown: Option<usize>,
 }
 
 impl Default for Medium {
     fn default() -> Self {
-        Self { held: None, countdown: Some(CALLS_BEFORE_BOARD) }
+        Self { held: None, countdown: Some(WORK_BEFORE_BOARD) }
     }
 }
 
@@ -80,6 +88,12 @@ fn largest_chunk(link: Link<'_>) -> usize {
     (link.size().next_power_of_two() * (16 << 10)).min(LARGEST_CHUNK)
 }
 
+/// About how many short messages a call that would like to post `need` bytes is worth.
+fn work_of(link: Link<'_>, need: usize) -> usize {
+    let per_rank = if link.context.engine().is_crowded() { 4 } else { 1 } + need / (2 << 10);
+    per_rank.saturating_mul(link.size())
+}
+
 impl Medium {
     #[inline]
     pub(in crate::collective) fn is_shared(&self) -> bool {
@@ -88,22 +102,30 @@ impl Medium {
 
     /// The medium of a new team that keeps to messages if this one must.
     pub(in crate::collective) fn fresh(&self) -> Self {
-        Self { held: None, countdown: self.countdown.and(Some(CALLS_BEFORE_BOARD)) }
+        Self { held: None, countdown: self.countdown.and(Some(WORK_BEFORE_BOARD)) }
     }
 
     #[inline]
-    pub(super) fn board(&mut self) -> Option<&mut Board> {
-        self.held.as_mut().map(|held| &mut held.0)
+    pub(super) fn rounds<'a>(&'a mut self, link: Link<'a>) -> Option<Rounds<'a>> {
+        self.held.as_deref_mut().map(|held| Rounds::new(link, &mut held.board, &mut held.cursor))
+    }
+
+    /// Whether there is a board, and a larger one would suit a call that would like to post `need` bytes.
+    #[inline]
+    pub(super) fn is_cramped(&self, link: Link<'_>, need: usize) -> bool {
+        self.held
+            .as_ref()
+            .is_some_and(|held| held.board.chunk() < need && held.board.chunk() < largest_chunk(link))
     }
 
     /// Counts a call that would like to post `need` bytes. Returns whether it must [`adapt`](Self::adapt) first.
     #[inline]
     pub(super) fn note_call(&mut self, link: Link<'_>, need: usize) -> bool {
         match (&self.held, &mut self.countdown) {
-            (Some(held), _) => held.0.chunk() < need && held.0.chunk() < largest_chunk(link),
+            (Some(_), _) => self.is_cramped(link, need),
             (None, Some(0)) => (2..=MAX_RANKS).contains(&link.size()),
             (None, countdown) => {
-                *countdown = countdown.map(|calls| calls - 1);
+                *countdown = countdown.map(|work| work.saturating_sub(work_of(link, need)));
                 false
             }
         }
@@ -114,18 +136,20 @@ impl Medium {
         if !self.is_shared() {
             self.establish(link, SMALLEST_CHUNK).await?;
         }
-        if self.is_shared() && self.note_call(link, need) {
-            self.announce(link, len).await?;
+        if self.is_cramped(link, need) {
+            self.announce(link, 0..link.size(), len).await?;
             let chunk = if need <= MIDDLE_CHUNK { MIDDLE_CHUNK } else { largest_chunk(link) };
             self.establish(link, chunk).await?;
         }
         Ok(())
     }
 
-    /// Says on the board that this rank goes on over messages, lest one with less data wait for it there.
-    pub(super) async fn announce(&mut self, link: Link<'_>, len: usize) -> Result<()> {
-        let Some(board) = self.board() else { return Ok(()) };
-        Rounds::new(link, board).meet(Label { heading: link.heading.long(true), len }).await
+    /// Says on the board that this rank goes on over messages, lest one in another call wait for it there. It
+    /// checks that `ranks` say the same.
+    pub(super) async fn announce(&mut self, link: Link<'_>, ranks: Range<usize>, len: usize) -> Result<()> {
+        let Some(rounds) = self.rounds(link) else { return Ok(()) };
+        let label = Label { heading: link.heading.long(true), len };
+        rounds.finish(|rounds| rounds.meet(ranks.clone(), label)).await
     }
 
     /// Replaces the board, if there is one, with one that has chunks of this length, or else with none.
@@ -142,9 +166,14 @@ impl Medium {
         });
         let failed = merge(link, u8::from(allowance.is_none())).await? != 0;
         let held = lease.zip(allowance).filter(|_| !failed);
-        self.held =
-            held.map(|(lease, allowance)| Box::new((Board::new(lease, link.context, chunk), allowance)));
-        self.countdown = Some(CALLS_BEFORE_RETRY);
+        self.held = held.map(|(lease, _allowance)| {
+            Box::new(Held {
+                board: Board::new(lease, link.context, chunk),
+                cursor: Cursor::default(),
+                _allowance,
+            })
+        });
+        self.countdown = Some(WORK_BEFORE_RETRY);
         Ok(())
     }
 
@@ -155,9 +184,9 @@ impl Medium {
             *self = Self { held: None, countdown: None };
             return Ok(());
         }
-        self.countdown.get_or_insert(CALLS_BEFORE_BOARD);
+        self.countdown.get_or_insert(WORK_BEFORE_BOARD);
         // The largest at once, so that no later call can lose what has been reported as in use.
-        let has_largest = self.board().is_some_and(|board| board.chunk() == largest_chunk(link));
+        let has_largest = self.is_shared() && !self.is_cramped(link, usize::MAX);
         if yes != 0 && !has_largest && link.size() <= MAX_RANKS {
             self.establish(link, largest_chunk(link)).await?;
         }

@@ -44,6 +44,7 @@ struct Slot {
     stamp: AtomicU64,
     len: AtomicU64,
     heading: AtomicU32,
+    past: AtomicU32,
 }
 
 /// The start of an area. The chunks follow.
@@ -69,6 +70,9 @@ pub(in crate::collective) struct Board {
     round: u64,
     /// A round that all ranks are known to have posted.
     horizon: u64,
+    /// A hash of the headings that this rank has posted. A rank that only sends reads nobody's heading, so this is
+    /// how a later round finds that ranks have disagreed.
+    past: u32,
     rank: usize,
     chunk: usize,
     areas: Box<[Area]>,
@@ -121,6 +125,7 @@ impl Board {
         Self {
             round: 0,
             horizon: 0,
+            past: 0,
             rank: context.rank().index(),
             chunk,
             areas: (0..context.size()).map(area).collect(),
@@ -176,16 +181,18 @@ impl Board {
     }
 
     /// Begins the next round. `fill` writes this rank's `len` bytes, and may read the round that ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&mut self, label: Label, len: usize, fill: impl FnOnce(&mut [u8], &Self)) {
         assert!(self.obstacle(len).is_none());
         let (round, area) = (self.round + 1, &self.areas[self.rank]);
+        self.past = (self.past.rotate_left(5) ^ label.heading.essence()).wrapping_mul(0x9e37_79b1);
         // SAFETY: the place is in bounds and ours (Own area), nobody reads it any more (Retired), and `fill` can
         // reach only the round before, which lies elsewhere.
         fill(unsafe { slice::from_raw_parts_mut(area.data(round, len, self.chunk), len) }, self);
         let slot = area.slot(round);
         slot.len.store(label.len as u64, Ordering::Relaxed);
         slot.heading.store(label.heading.0, Ordering::Relaxed);
+        slot.past.store(self.past, Ordering::Relaxed);
         // Release pairs with the acquire in `has_posted`. It covers our reading of the round before, too.
         slot.stamp.store(round, Ordering::Release);
         (self.round, self.areas[self.rank].seen) = (round, round);
@@ -203,6 +210,12 @@ impl Board {
         let slot = self.areas[rank].slot(self.round);
         let heading = Heading(slot.heading.load(Ordering::Relaxed));
         Label { heading, len: slot.len.load(Ordering::Relaxed) as usize }
+    }
+
+    /// Whether a rank that has posted this round has posted the same headings as this one so far.
+    #[inline]
+    pub(super) fn shares_past(&self, rank: usize) -> bool {
+        self.areas[rank].slot(self.round).past.load(Ordering::Relaxed) == self.past
     }
 
     /// The `len` bytes of a rank that has posted this round.

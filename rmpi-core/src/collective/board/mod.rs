@@ -2,9 +2,10 @@
 //!
 //! The ranks share a *board* and go through *rounds* on it. In each, every rank posts once and reads the posts that
 //! it needs, so data that many ranks want is written once, and a short call is one step however many ranks there
-//! are. Calls whose parts differ in ways that not every rank knows stay on messages.
+//! are. Calls whose parts differ in ways that not every rank knows stay on messages, and only announce themselves.
 
 mod copy;
+mod fold;
 mod medium;
 mod memory;
 mod reduce;
@@ -12,7 +13,7 @@ mod rounds;
 
 pub(super) use medium::Medium;
 pub use medium::limit_shared_memory;
-use rounds::Rounds;
+use rounds::{Rounds, Step, Stop};
 
 use super::call::Collective;
 use super::link::Link;
@@ -22,7 +23,7 @@ use crate::datatype::BufferMut;
 use crate::error::Result;
 
 /// The length of a call's data or longest part, and how much it would like to post, if a board can carry it.
-#[inline]
+#[inline(always)]
 fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
     let (rank, size) = (link.rank(), link.size());
     let (once, dealt) = (|len| Some((len, len)), |len: usize| Some((len, len.saturating_mul(size - 1))));
@@ -55,40 +56,60 @@ fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
     }
 }
 
-/// Carries out a call on the board. Returns false if it is for messages to do, on every rank.
-#[inline]
-pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
+/// Whether a call whose data has `len` bytes is a scan that takes fewer steps over messages.
+#[inline(always)]
+fn is_long_scan(link: Link<'_>, call: &Collective<'_>, len: usize) -> bool {
+    matches!(call, Collective::Scan(_) | Collective::ExclusiveScan(_)) && !reduce::is_short(link.size(), len)
+}
+
+/// Takes a call as far as it goes without waiting, if the board suits it as it is. Returns whether it has ended.
+/// Otherwise [`perform`] does the rest.
+#[inline(always)]
+pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
     let Some((len, need)) = measure(link, call) else { return Ok(false) };
-    if matches!(call, Collective::Scan(_) | Collective::ExclusiveScan(_))
-        && !reduce::is_short(link.size(), len)
-    {
-        return Box::pin(medium.announce(link, len)).await.map(|()| false);
+    if medium.is_cramped(link, need) || is_long_scan(link, call, len) {
+        return Ok(false);
+    }
+    match medium.rounds(link).map(|mut rounds| advance(&mut rounds, call, len)) {
+        Some(Ok(())) => Ok(true),
+        Some(Err(Stop::Fails(error))) => Err(error),
+        _ => Ok(false),
+    }
+}
+
+/// Carries out a call on the board. Returns false if it is for messages to do, on every rank.
+pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
+    let Some((len, need)) = measure(link, call) else {
+        return medium.announce(link, 0..0, 0).await.map(|()| false);
+    };
+    if is_long_scan(link, call, len) {
+        return medium.announce(link, 0..link.size(), len).await.map(|()| false);
     }
     if medium.note_call(link, need) {
         Box::pin(medium.adapt(link, len, need)).await?;
     }
-    let Some(board) = medium.board() else { return Ok(false) };
-    let mut rounds = Rounds::new(link, board);
+    let Some(rounds) = medium.rounds(link) else { return Ok(false) };
+    rounds.finish(|rounds| advance(rounds, call, len)).await.map(|()| true)
+}
+
+#[inline(always)]
+fn advance(rounds: &mut Rounds<'_>, call: &mut Collective<'_>, len: usize) -> Step {
+    let (rank, size) = (rounds.link.rank(), rounds.link.size());
     match call {
-        Collective::Barrier => rounds.meet(rounds.label(0)).await,
-        Collective::Broadcast { root, buffer } => rounds.broadcast(root.index(), buffer).await,
-        Collective::Gather { root, send, receive } => {
-            rounds.gather(Some(root.index()), *send, receive, len).await
-        }
-        Collective::Scatter { root, send, receive } => rounds.scatter(root.index(), send, receive).await,
-        Collective::AllGather { send, receive } => rounds.gather(None, *send, receive, len).await,
-        Collective::AllToAll { send, receive } => rounds.all_to_all(send.as_ref(), receive).await,
-        Collective::Reduce { root, reduction } => {
-            rounds.reduce(reduction, Recipients::Root(root.index())).await
-        }
-        Collective::AllReduce(reduction) => rounds.reduce(reduction, Recipients::All).await,
+        Collective::Barrier => rounds.meet(0..size, rounds.label(0)),
+        Collective::Broadcast { root, buffer } => rounds.broadcast(root.index(), buffer),
+        Collective::Gather { root, send, receive } => rounds.gather(Some(root.index()), *send, receive, len),
+        Collective::Scatter { root, send, receive } => rounds.scatter(root.index(), send, receive),
+        Collective::AllGather { send, receive } => rounds.gather(None, *send, receive, len),
+        Collective::AllToAll { send, receive } => rounds.all_to_all(send.as_ref(), receive),
+        Collective::Reduce { root, reduction } => rounds.reduce(reduction, Recipients::Root(root.index())),
+        Collective::AllReduce(reduction) => rounds.reduce(reduction, Recipients::All),
         Collective::ReduceScatter { counts, reduction } => {
-            let recipients = reduction.scattered(counts.as_deref(), link.rank(), link.size());
-            rounds.reduce(reduction, recipients).await
+            let recipients = reduction.scattered(counts.as_deref(), rank, size);
+            rounds.reduce(reduction, recipients)
         }
-        Collective::Scan(reduction) => rounds.scan(reduction, false).await,
-        Collective::ExclusiveScan(reduction) => rounds.scan(reduction, true).await,
+        Collective::Scan(reduction) => rounds.scan(reduction, false),
+        Collective::ExclusiveScan(reduction) => rounds.scan(reduction, true),
         _ => unreachable!("other calls have no measure"),
     }
-    .map(|()| true)
 }

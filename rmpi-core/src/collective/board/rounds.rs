@@ -1,39 +1,65 @@
-//! Posting on the board and waiting for others' posts, during one call.
+//! Posting on the board and reading others' posts, during one call.
+//!
+//! Nothing here waits. An algorithm that cannot go on [stops](Stop), and is later run again from the top: the
+//! [`Cursor`] makes it skip the segments that it has finished and the posts that it has made. So a call whose peers
+//! are in step is a plain function call.
+
+use std::ops::Range;
 
 use super::memory::{Board, Label};
 use crate::collective::link::Link;
-use crate::error::Result;
+use crate::collective::reduction::segments;
+use crate::error::{Error, Result};
 use crate::ids::Rank;
 
-/// How often a rank that has a core looks for a post before it attends to other work between looks.
-const EAGER_LOOKS: u32 = 400;
+/// How often a rank that has a core looks again for a post before it stops. They take about a microsecond.
+const EAGER_LOOKS: u32 = 64;
 /// How many bytes a call moves before it lets other operations move.
 const BYTES_PER_POLL: usize = 256 << 10;
 
-/// A board, during one call.
+/// How far the current call has come.
+#[derive(Default)]
+pub(super) struct Cursor {
+    /// Where the segment under way starts.
+    offset: usize,
+    /// The posts that have been made for it.
+    posts: u32,
+}
+
+/// Why a call has not ended.
+pub(super) enum Stop {
+    Waits { rank: usize, round: u64 },
+    Pauses,
+    Fails(Error),
+}
+
+pub(super) type Step<T = ()> = Result<T, Stop>;
+
+/// A board, during one run of a call's algorithm.
 pub(super) struct Rounds<'a> {
     pub(super) link: Link<'a>,
     pub(super) board: &'a mut Board,
+    cursor: &'a mut Cursor,
     moved: usize,
 }
 
 impl<'a> Rounds<'a> {
     #[inline]
-    pub(super) fn new(link: Link<'a>, board: &'a mut Board) -> Self {
-        Self { link, board, moved: 0 }
+    pub(super) fn new(link: Link<'a>, board: &'a mut Board, cursor: &'a mut Cursor) -> Self {
+        Self { link, board, cursor, moved: 0 }
     }
 
-    /// The label of a call whose data has `len` bytes.
-    #[inline]
-    pub(super) fn label(&self, len: usize) -> Label {
-        Label { heading: self.link.heading, len }
-    }
-
-    /// Looks for a post for about as long as it takes to come if its rank is in step.
-    #[inline]
-    fn look(&mut self, rank: usize, round: u64) -> bool {
-        let looks = if self.link.context.engine().is_crowded() { 1 } else { EAGER_LOOKS };
-        (0..looks).any(|_| self.board.has_posted(rank, round))
+    /// Runs `algorithm` again after each stop, until it ends.
+    pub(super) async fn finish(mut self, mut algorithm: impl FnMut(&mut Self) -> Step) -> Result<()> {
+        loop {
+            self.moved = 0;
+            match algorithm(&mut self) {
+                Ok(()) => return Ok(()),
+                Err(Stop::Waits { rank, round }) => self.wait(rank, round).await?,
+                Err(Stop::Pauses) => self.link.context.engine().pause().await,
+                Err(Stop::Fails(error)) => return Err(error),
+            }
+        }
     }
 
     async fn wait(&mut self, rank: usize, round: u64) -> Result<()> {
@@ -51,55 +77,105 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    /// Waits until this rank can post `len` bytes.
+    /// The label of a call whose data has `len` bytes.
     #[inline]
-    pub(super) async fn make_room(&mut self, len: usize) -> Result<()> {
-        if self.moved >= BYTES_PER_POLL {
-            self.moved = 0;
-            self.link.context.engine().pause().await;
-        }
-        if let Some(round) = self.board.obstacle(len) {
-            for rank in 0..self.link.size() {
-                if !self.look(rank, round) {
-                    self.wait(rank, round).await?;
-                }
+    pub(super) fn label(&self, len: usize) -> Label {
+        Label { heading: self.link.heading, len }
+    }
+
+    /// Does `work` for each segment of `len` bytes that is still to do. It is run again if it stops, so it stores
+    /// into a buffer only along with a post or after its last stop.
+    #[inline(always)]
+    pub(super) fn for_segments(
+        &mut self,
+        len: usize,
+        step: usize,
+        mut work: impl FnMut(&mut Self, Range<usize>) -> Step,
+    ) -> Step {
+        let done = self.cursor.offset;
+        for range in segments(len - done, step) {
+            if self.moved >= BYTES_PER_POLL {
+                return Err(Stop::Pauses);
             }
-            self.board.update_horizon();
+            work(self, done + range.start..done + range.end)?;
+            *self.cursor = Cursor { offset: done + range.end, posts: 0 };
+            self.moved += range.len() * self.link.size();
         }
-        self.moved += len;
+        self.cursor.offset = 0;
         Ok(())
     }
 
-    /// Waits for a rank's post of this round, checks its label and gives its `len` bytes.
+    /// How many posts this rank has made for the segment.
     #[inline]
-    pub(super) async fn read(&mut self, rank: usize, expected: Label, len: usize) -> Result<&[u8]> {
-        if !self.look(rank, self.board.round()) {
-            self.wait(rank, self.board.round()).await?;
-        }
-        if self.board.label(rank) != expected {
-            compare(expected, rank, self.board.label(rank))?;
-        }
-        self.moved += len;
-        Ok(self.board.data(rank, len))
+    pub(super) fn posts(&self) -> u32 {
+        self.cursor.posts
     }
 
-    /// Waits for the posts of the given ranks, which all have the same label.
-    #[inline]
-    pub(super) async fn expect(&mut self, ranks: std::ops::Range<usize>, label: Label) -> Result<()> {
+    /// Looks for a post for about as long as it takes to come if its rank is in step.
+    #[inline(always)]
+    fn look(&mut self, rank: usize, round: u64) -> Step {
+        let mut looks = if self.link.context.engine().is_crowded() { 0 } else { EAGER_LOOKS };
+        while !self.board.has_posted(rank, round) {
+            looks = looks.checked_sub(1).ok_or(Stop::Waits { rank, round })?;
+            // Without the hint we would take the line back before its writer's store has landed.
+            std::hint::spin_loop();
+        }
+        Ok(())
+    }
+
+    /// Begins the next round, as [`Board::post`] does.
+    #[inline(always)]
+    pub(super) fn post(&mut self, label: Label, len: usize, fill: impl FnOnce(&mut [u8], &Board)) -> Step {
+        if let Some(round) = self.board.obstacle(len) {
+            self.make_room(round)?;
+        }
+        self.board.post(label, len, fill);
+        self.cursor.posts += 1;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self, round: u64) -> Step {
+        (0..self.link.size()).try_for_each(|rank| self.look(rank, round))?;
+        self.board.update_horizon();
+        Ok(())
+    }
+
+    /// Goes on once `rank` has posted this round with the `expected` label.
+    #[inline(always)]
+    pub(super) fn expect(&mut self, rank: usize, expected: Label) -> Step {
+        self.look(rank, self.board.round())?;
+        let label = self.board.label(rank);
+        if label != expected {
+            compare(expected, rank, label).map_err(Stop::Fails)?;
+        }
+        if self.board.shares_past(rank) {
+            Ok(())
+        } else {
+            Err(Stop::Fails(expected.heading.other_past(rank)))
+        }
+    }
+
+    /// Goes on once the other ones of `ranks` have posted this round, all with the same label.
+    #[inline(always)]
+    pub(super) fn expect_all(&mut self, ranks: Range<usize>, label: Label) -> Step {
         for rank in ranks {
             if rank != self.link.rank() {
-                self.read(rank, label, 0).await?;
+                self.expect(rank, label)?;
             }
         }
         Ok(())
     }
 
-    /// A round without data, which ends once all ranks have posted it.
+    /// A call of one round without data, which ends once `ranks` have posted it.
     #[inline]
-    pub(super) async fn meet(&mut self, label: Label) -> Result<()> {
-        self.make_room(0).await?;
-        self.board.post(label, 0, |_, _| {});
-        self.expect(0..self.link.size(), label).await
+    pub(super) fn meet(&mut self, ranks: Range<usize>, label: Label) -> Step {
+        if self.posts() == 0 {
+            self.post(label, 0, |_, _| {})?;
+        }
+        self.expect_all(ranks, label)?;
+        self.cursor.posts = 0;
+        Ok(())
     }
 }
 

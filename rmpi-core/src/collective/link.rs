@@ -2,16 +2,22 @@
 //!
 //! A team runs one call at a time and two ranks' messages keep their order, so a receive takes any tag.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
+
 use smallvec::SmallVec;
 
-use super::heading::Heading;
+use super::heading::{Heading, Kind};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error::Result;
 use crate::ids::{Rank, Tag};
-use crate::message::{Context, Transfer};
+use crate::message::{Context, Status, Transfer};
 
 /// How many messages go each way at once in an exchange with many ranks.
 const WINDOW: usize = 32;
+/// Data up to this length comes in one frame, which is worth a look before a receive is started.
+const SHORT: usize = 4 << 10;
 
 /// A team's context, during one call.
 #[derive(Clone, Copy)]
@@ -27,7 +33,13 @@ struct Arrival<'a> {
     len: usize,
 }
 
-impl<'a> Link<'a> {
+/// A send that has started.
+pub(super) struct Departure<'a> {
+    transfer: Transfer<'a>,
+    to: usize,
+}
+
+impl Link<'_> {
     #[inline]
     pub(super) fn rank(self) -> usize {
         self.context.rank().index()
@@ -57,28 +69,56 @@ impl<'a> Link<'a> {
         Self { heading: change(self.heading), ..self }
     }
 
-    pub(super) fn start_send<'b>(self, to: usize, data: Buffer<'b>) -> Result<Transfer<'b>> {
-        self.context.outgoing(Rank::at(to), self.heading.tag(), data)
+    pub(super) fn start_send<'b>(self, to: usize, data: Buffer<'b>) -> Result<Departure<'b>> {
+        Ok(Departure { transfer: self.context.outgoing(Rank::at(to), self.heading.tag(), data)?, to })
     }
 
-    fn start_receive<'b>(self, from: usize, buffer: BufferMut<'b>) -> Result<Arrival<'b>> {
-        let len = buffer.len();
-        Ok(Arrival { transfer: self.context.incoming(Rank::at(from), Tag::ANY, buffer)?, from, len })
+    /// It watches for word that the receiver has given up, since that rank would never take a long message.
+    fn finish_send(self, Departure { mut transfer, to }: Departure<'_>) -> impl Future<Output = Result<()>> {
+        poll_fn(move |context| {
+            let mut poll = Pin::new(&mut transfer).poll(context);
+            if poll.is_pending() && self.context.has_message(Rank::at(to), Heading::new(Kind::Failed).tag()) {
+                // It may have taken the message meanwhile, and given up in a later call.
+                poll = Pin::new(&mut transfer).poll(context);
+                if poll.is_pending() {
+                    return Poll::Ready(Err(self.heading.deserted(to)));
+                }
+            }
+            if poll.is_pending() {
+                context.waker().wake_by_ref();
+            }
+            poll.map_ok(drop)
+        })
     }
 
-    async fn finish(self, Arrival { transfer, from, len }: Arrival<'_>) -> Result<()> {
-        let heading = self.heading;
-        let status = transfer.await.map_err(|error| heading.explain(&error, len, from))?;
-        heading.expect(Heading(status.tag.0.cast_unsigned()), from)?;
-        if status.len == len { Ok(()) } else { Err(heading.other_length(len, from, status.len)) }
+    /// Nothing if the data has come at once.
+    fn start_receive<'b>(self, from: usize, mut buffer: BufferMut<'b>) -> Result<Option<Arrival<'b>>> {
+        let (source, len) = (Rank::at(from), buffer.len());
+        if len <= SHORT
+            && let Some(status) = self.context.receive_directly(source, Tag::ANY, &mut buffer)?
+        {
+            return self.check(status, from, len).map(|()| None);
+        }
+        Ok(Some(Arrival { transfer: self.context.incoming(source, Tag::ANY, buffer)?, from, len }))
+    }
+
+    async fn finish_receive(self, Arrival { transfer, from, len }: Arrival<'_>) -> Result<()> {
+        let status = transfer.await.map_err(|error| self.heading.explain(&error, len, from))?;
+        self.check(status, from, len)
+    }
+
+    fn check(self, status: Status, from: usize, len: usize) -> Result<()> {
+        self.heading.expect(Heading(status.tag.0.cast_unsigned()), from)?;
+        if status.len == len { Ok(()) } else { Err(self.heading.other_length(len, from, status.len)) }
     }
 
     pub(super) async fn send(self, to: usize, data: Buffer<'_>) -> Result<()> {
-        self.start_send(to, data)?.await.map(drop)
+        self.finish_send(self.start_send(to, data)?).await
     }
 
     pub(super) async fn receive(self, from: usize, buffer: BufferMut<'_>) -> Result<()> {
-        self.finish(self.start_receive(from, buffer)?).await
+        let Some(arrival) = self.start_receive(from, buffer)? else { return Ok(()) };
+        self.finish_receive(arrival).await
     }
 
     /// Sends and receives at once.
@@ -91,7 +131,7 @@ impl<'a> Link<'a> {
     ) -> Result<()> {
         let departure = self.start_send(to, data)?;
         self.receive(from, buffer).await?;
-        departure.await.map(drop)
+        self.finish_send(departure).await
     }
 
     /// Carries out all the sends and receives at once.
@@ -100,15 +140,18 @@ impl<'a> Link<'a> {
         sends: impl Iterator<Item = (usize, Buffer<'b>)>,
         receives: impl Iterator<Item = (usize, BufferMut<'c>)>,
     ) -> Result<()> {
-        let arrivals = receives.map(|(from, buffer)| self.start_receive(from, buffer));
-        let arrivals = arrivals.collect::<Result<SmallVec<[_; 8]>>>()?;
-        let departures = sends.map(|(to, data)| self.start_send(to, data));
-        let departures = departures.collect::<Result<SmallVec<[_; 8]>>>()?;
+        let (mut departures, mut arrivals) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
+        for (to, data) in sends {
+            departures.push(self.start_send(to, data)?);
+        }
+        for (from, buffer) in receives {
+            arrivals.extend(self.start_receive(from, buffer)?);
+        }
         for arrival in arrivals {
-            self.finish(arrival).await?;
+            self.finish_receive(arrival).await?;
         }
         for departure in departures {
-            departure.await?;
+            self.finish_send(departure).await?;
         }
         Ok(())
     }

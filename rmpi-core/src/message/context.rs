@@ -218,13 +218,24 @@ impl Context {
     /// `Truncate` or `Type` if the message does not fit the buffer, which is then left as it was.
     #[doc(alias = "MPI_Recv")]
     pub fn receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Status> {
-        let Some((from, wanted)) = self.pattern(source, tag)? else { return Ok(Status::NULL) };
-        let looks = if self.engine.is_crowded() { 0 } else { DIRECT_LOOKS };
-        if let Some(status) = self.engine.lock().try_receive(from, wanted, &mut buffer, looks) {
+        if let Some(status) = self.receive_directly(source, tag, &mut buffer)? {
             return Ok(status);
         }
         // SAFETY: the request is completed or dropped here (Lent).
         unsafe { self.start_receive(source, tag, buffer) }?.wait()
+    }
+
+    /// The direct path of a receive, which takes a short message that is there within a moment.
+    #[inline(always)]
+    pub(crate) fn receive_directly(
+        &self,
+        source: Rank,
+        tag: Tag,
+        buffer: &mut BufferMut<'_>,
+    ) -> Result<Option<Status>> {
+        let Some((from, wanted)) = self.pattern(source, tag)? else { return Ok(Some(Status::NULL)) };
+        let looks = if self.engine.is_crowded() { 0 } else { DIRECT_LOOKS };
+        Ok(self.engine.lock().try_receive(from, wanted, buffer, looks))
     }
 
     /// Starts a receive.
@@ -291,6 +302,11 @@ impl Context {
 
     fn await_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
         self.engine.block_on(self.until(source, || self.find_message(source, tag, claim).transpose()))?
+    }
+
+    /// Whether a message that matches is waiting to be received. It drives no progress.
+    pub(crate) fn has_message(&self, source: Rank, tag: Tag) -> bool {
+        matches!(self.find_message(source, tag, false), Ok(Some(_)))
     }
 
     /// Starts a standard send within an `async` operation.

@@ -12,7 +12,7 @@ use super::calls::{
 use super::holders::{InPlace, Owned};
 use super::results::{Lent, Outgoing, Slices, apart, at_root, blank, blanks, joined, spread, then};
 use crate::datatype::{BufferMut, Equivalence};
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 use crate::operation::Operation;
 use crate::request::{OnDrop, OwnedRequest, PersistentRequest};
 use crate::topology::{Communicator, Rank};
@@ -26,23 +26,32 @@ macro_rules! value_forms {
     )*) => {$(
         $(#[$meta])*
         #[inline]
+        #[track_caller]
         fn $name<$($parameter: $($bound)+),*>(&$this $(, $argument: $type)*) -> Result<$output> {
-            $this.collective($call)
+            located(|| $this.collective($call))
         }
 
         #[doc = concat!("Starts [`", stringify!($name), "`](Self::", stringify!($name), ").")]
         #[inline]
+        #[track_caller]
         fn $start<$($parameter),*>(&$this $(, $argument: $type)*) -> Result<OwnedRequest<$output>>
         where
             $($parameter: $($bound)+,)*
             $($parameter: Send + 'static,)*
         {
-            $this.start_collective($call)
+            located(|| $this.start_collective($call))
         }
     )*};
 }
 #[cfg(feature = "serde")]
 pub(super) use value_forms;
+
+/// The outcome of `body`, with an error located at the line of the user's call.
+#[inline(always)]
+#[track_caller]
+pub(super) fn located<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().at_caller()
+}
 
 #[inline]
 pub(super) fn is_root(comm: &Comm, root: Rank) -> bool {
@@ -107,21 +116,24 @@ pub trait Collectives: Communicator {
     /// # Ok(()) }).unwrap();
     /// ```
     #[inline]
+    #[track_caller]
     fn collective<C: Call>(&self, mut call: C) -> Result<C::Output> {
         let comm = self.as_core();
-        comm.team().run(call.describe(comm)?)?;
-        call.conclude()
+        located(|| {
+            comm.team().run(call.describe(comm)?)?;
+            call.conclude()
+        })
     }
 
     /// Starts a call that owns its buffers.
     #[inline]
+    #[track_caller]
     fn start_collective<C: Call + Send + 'static>(&self, call: C) -> Result<OwnedRequest<C::Output>> {
         let comm = self.as_core();
         // SAFETY: *enclosed*.
         let start = |call: &mut C| unsafe { comm.team().start(call.describe(comm)?) };
-        OwnedRequest::start(call, OnDrop::Finish, start, |call, outcome| {
-            outcome.and_then(|_| call.conclude())
-        })
+        let conclude = |call: C, outcome: Result<_>| outcome.and_then(|_| call.conclude());
+        OwnedRequest::start(call, OnDrop::Finish, start, conclude).at_caller()
     }
 
     /// Sets up a call that can be started many times, and whose fields can be changed in between. Setting it up is
@@ -141,13 +153,13 @@ pub trait Collectives: Communicator {
     /// }
     /// # Ok(()) }).unwrap();
     /// ```
+    #[track_caller]
     fn persistent_collective<C>(&self, mut call: C) -> Result<PersistentRequest<C>>
     where
         C: Call<Output = C> + Send + 'static,
     {
         let comm = self.as_core().clone();
-        comm.team().check(&call.describe(&comm)?)?;
-        let team = comm.team().fork()?;
+        let team = located(|| comm.team().check(&call.describe(&comm)?).and_then(|()| comm.team().fork()))?;
         // SAFETY: *enclosed*.
         let start = move |call: &mut C| unsafe { team.start(call.describe(&comm)?) };
         Ok(PersistentRequest::new(call, OnDrop::Finish, start))

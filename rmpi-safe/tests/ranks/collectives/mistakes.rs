@@ -20,6 +20,7 @@ fn refused(outcome: Result<impl Debug>, class: ErrorClass, cause: &str) {
 fn a_bad_argument_is_named_and_the_call_does_not_take_place(world: SimpleCommunicator) -> Result<()> {
     use rmpi_safe::prelude::Op::{BitwiseOr, Replace, Sum};
 
+    assert_eq!(world.all_to_all([0; 3]).unwrap_err().location().map(|at| at.line()), Some(line!()));
     refused(world.broadcast(2, 0), Root, "root 2 is outside the communicator's 2 ranks");
     refused(world.start_gather_vec(-1, [0]), Root, "root -1 is outside");
     refused(world.all_reduce(1.0, BitwiseOr), Op, "is not defined on f64");
@@ -106,7 +107,8 @@ fn ranks_that_disagree_get_errors(world: SimpleCommunicator) -> Result<()> {
         let (values, wrong) = (|odd| vec![1; if odd { other } else { usual }], (&[Count][..], ""));
         disagree(&world, wrong, |comm, odd| comm.all_reduce(values(odd), Sum))?;
         disagree(&world, wrong, |comm, odd| comm.scan(values(odd), Sum))?;
-        disagree(&world, wrong, |comm, odd| comm.broadcast(0, values(odd)))?;
+        // Long data takes another tree, so a rank may get the next call's message in its place.
+        disagree(&world, (&[Count, Other], ""), |comm, odd| comm.broadcast(0, values(odd)))?;
         disagree(&world, wrong, |comm, odd| comm.all_to_all(values(odd).repeat(comm.size() as usize)))?;
     }
     Ok(())

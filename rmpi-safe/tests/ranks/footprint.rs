@@ -46,7 +46,7 @@ pub(crate) fn assert_flat(
     mut cycle: impl FnMut(usize) -> Result<()>,
 ) -> Result<()> {
     // Measuring is collective, and the world's collectives get their shared memory only after some use.
-    world.set_info(&CommHints::builder().use_shared_memory(true).build().into())?;
+    (0..100).for_each(|_| world.barrier());
     (0..cycles / 20).try_for_each(&mut cycle)?;
     let before = Footprint::measure(world)?;
     (cycles / 20..cycles).try_for_each(cycle)?;

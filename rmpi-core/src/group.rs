@@ -61,6 +61,20 @@ pub enum GroupRelation {
     Unequal,
 }
 
+/// From `MPI_IDENT`, `MPI_SIMILAR` and `MPI_UNEQUAL`, which MPICH and Open MPI number 0, 2 and 3. It panics for
+/// another value.
+impl From<i32> for GroupRelation {
+    #[track_caller]
+    fn from(value: i32) -> Self {
+        match value {
+            0 => Self::Identical,
+            2 => Self::Similar,
+            3 => Self::Unequal,
+            _ => panic!("{value} stands for no relation between groups"),
+        }
+    }
+}
+
 /// The ranks `first`, `first + stride` and so on, as far as `last`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RankRange {

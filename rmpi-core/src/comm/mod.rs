@@ -61,6 +61,24 @@ pub enum CommunicatorRelation {
     Unequal,
 }
 
+/// From `MPI_IDENT` to `MPI_UNEQUAL`, which MPICH and Open MPI number 0 to 3. It panics for another value.
+impl From<i32> for CommunicatorRelation {
+    #[track_caller]
+    fn from(value: i32) -> Self {
+        match value {
+            0 => Self::Identical,
+            1 => Self::Congruent,
+            2 => Self::Similar,
+            3 => Self::Unequal,
+            _ => panic!("{value} stands for no relation between communicators"),
+        }
+    }
+}
+
+// A caught panic leaves a communicator usable: no user's code runs under its locks.
+impl std::panic::UnwindSafe for Comm {}
+impl std::panic::RefUnwindSafe for Comm {}
+
 impl Comm {
     pub(crate) fn new(id: ContextId, group: Group) -> Self {
         Self::assemble(Context::new(id, group.clone(), group), None)

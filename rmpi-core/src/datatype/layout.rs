@@ -32,6 +32,10 @@ pub struct Layout {
     attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
+// Only the name and the attachment change, each in one step.
+impl std::panic::UnwindSafe for Layout {}
+impl std::panic::RefUnwindSafe for Layout {}
+
 impl Layout {
     /// How deeply constructors may nest.
     pub const MAX_DEPTH: usize = 256;

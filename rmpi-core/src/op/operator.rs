@@ -21,6 +21,10 @@ enum Kind {
     User(Arc<UserFunction>),
 }
 
+// A panic in a user's function aborts, so nobody sees what it leaves behind.
+impl std::panic::UnwindSafe for Operator {}
+impl std::panic::RefUnwindSafe for Operator {}
+
 impl Operator {
     /// An operator that calls `function(left, right)` to set each element of `right` to `left op right`.
     ///

@@ -20,7 +20,7 @@ impl<'a> Struct<'a> {
             let message = format!("only a struct can derive `{derive}`: a peer may send any bytes");
             return Err(Error::new(input.ident.span(), message));
         };
-        let root = crate_path::of("rmpi-safe");
+        let root = crate_path::given(&input.attrs)?.unwrap_or_else(|| crate_path::of("rmpi-safe"));
         Ok(Self { input, fields: &data.fields, datatype: quote!(#root::datatype) })
     }
 

@@ -58,14 +58,16 @@ pub fn async_test(
 
 /// Gives a struct the datatype of its fields, in the order of their declaration. A field is any `Equivalence`
 /// type, or an array of such.
-#[proc_macro_derive(Equivalence)]
+///
+/// If the package reaches `rmpi-safe` only through a re-export, give its path: `#[mpi(crate = "::solver::mpi")]`.
+#[proc_macro_derive(Equivalence, attributes(mpi))]
 pub fn derive_equivalence(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     derive::equivalence(&syn::parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Lets a struct of `Plain` fields be a window's element. It must also derive `Copy` and zerocopy's `FromBytes`,
 /// `IntoBytes` and `Immutable`.
-#[proc_macro_derive(Plain)]
+#[proc_macro_derive(Plain, attributes(mpi))]
 pub fn derive_plain(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     derive::plain(&syn::parse_macro_input!(item)).unwrap_or_else(syn::Error::into_compile_error).into()
 }

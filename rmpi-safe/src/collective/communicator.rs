@@ -3,6 +3,7 @@
 use rmpi_core::collective::Collective;
 
 use super::lowering::{all_gather, all_to_all, each, each_mut, even, even_mut, reduce_scatter, reduction};
+use super::narrowing::run_reduction;
 use super::{run, start};
 use crate::datatype::{Buffer, BufferMut, PartitionedBuffer, PartitionedBufferMut, lower, lower_mut};
 use crate::operation::Operation;
@@ -83,7 +84,9 @@ pub trait CommunicatorCollectives: Communicator {
         R: BufferMut + ?Sized,
         O: Operation,
     {
-        run(self.as_core(), || reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::AllReduce));
+        run_reduction(self.as_core(), lower(sendbuf), recvbuf, |send, receive| {
+            reduction(send, receive, &op).map(Collective::AllReduce)
+        });
     }
 
     /// Combines every rank's `sendbuf` and divides the result equally among the ranks.
@@ -96,7 +99,9 @@ pub trait CommunicatorCollectives: Communicator {
         R: BufferMut + ?Sized,
         O: Operation,
     {
-        run(self.as_core(), || reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(reduce_scatter));
+        run_reduction(self.as_core(), lower(sendbuf), recvbuf, |send, receive| {
+            reduction(send, receive, &op).map(reduce_scatter)
+        });
     }
 
     /// Combines the `sendbuf` of this rank and all lower ones into `recvbuf`.
@@ -109,7 +114,9 @@ pub trait CommunicatorCollectives: Communicator {
         R: BufferMut + ?Sized,
         O: Operation,
     {
-        run(self.as_core(), || reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::Scan));
+        run_reduction(self.as_core(), lower(sendbuf), recvbuf, |send, receive| {
+            reduction(send, receive, &op).map(Collective::Scan)
+        });
     }
 
     /// Combines the `sendbuf` of all lower ranks into `recvbuf`, which stays as it is on rank 0.
@@ -122,8 +129,8 @@ pub trait CommunicatorCollectives: Communicator {
         R: BufferMut + ?Sized,
         O: Operation,
     {
-        run(self.as_core(), || {
-            reduction(lower(sendbuf), lower_mut(recvbuf), &op).map(Collective::ExclusiveScan)
+        run_reduction(self.as_core(), lower(sendbuf), recvbuf, |send, receive| {
+            reduction(send, receive, &op).map(Collective::ExclusiveScan)
         });
     }
 

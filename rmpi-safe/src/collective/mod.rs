@@ -15,6 +15,7 @@ mod collectives;
 mod communicator;
 mod holders;
 mod lowering;
+mod narrowing;
 mod parts;
 mod results;
 mod root;

@@ -5,6 +5,7 @@ use rmpi_core::comm::Comm;
 use rmpi_core::ids;
 
 use super::lowering::{Rooted, each, each_mut, even, even_mut};
+use super::narrowing::run_reduction;
 use super::{run, start};
 use crate::datatype::{
     Buffer, BufferMut, Elements, ElementsMut, PartitionedBuffer, PartitionedBufferMut, lower, lower_mut,
@@ -169,7 +170,9 @@ pub trait Root: AsCommunicator {
         R: BufferMut + ?Sized,
         O: Operation,
     {
-        run(core(self), || root(self).reduce(lower(sendbuf), lower_mut(recvbuf), &op));
+        run_reduction(core(self), lower(sendbuf), recvbuf, |send, receive| {
+            root(self).reduce(send, receive, &op)
+        });
     }
 
     /// Starts [`broadcast_into`](Self::broadcast_into).

@@ -13,5 +13,6 @@ mod keys;
 mod leaks;
 mod messages;
 mod operation;
+mod rsmpi;
 mod topologies;
 mod typed_attributes;

@@ -1,0 +1,19 @@
+//! Each chapter as the documentation of a module, so that `cargo test` runs its examples.
+
+macro_rules! chapters {
+    ($($chapter:ident)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("src/", stringify!($chapter), ".md"))]
+        mod $chapter {}
+    )*};
+}
+
+chapters! {
+    communicators
+    datatypes
+    hints
+    keys
+    messages
+    rsmpi
+    running
+}

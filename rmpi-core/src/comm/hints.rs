@@ -1,7 +1,5 @@
 //! A communicator's hints: those that were given, and those in use.
 
-use std::sync::{MutexGuard, PoisonError};
-
 use typed_builder::TypedBuilder;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -9,7 +7,7 @@ use super::Comm;
 use super::vote::{Ballot, Call};
 use crate::collective::Turn;
 use crate::error::Result;
-use crate::info::{Info, MEMORY_KINDS, MEMORY_KINDS_KEY};
+use crate::info::{ASSERTED_KINDS, Info};
 use crate::message::Procedure;
 
 const NO_ANY_TAG: &str = "mpi_assert_no_any_tag";
@@ -17,7 +15,6 @@ const NO_ANY_SOURCE: &str = "mpi_assert_no_any_source";
 const EXACT_LENGTH: &str = "mpi_assert_exact_length";
 const ALLOW_OVERTAKING: &str = "mpi_assert_allow_overtaking";
 const STRICT_ORDERING: &str = "mpi_assert_strict_persistent_collective_ordering";
-const ASSERTED_KINDS: &str = "mpi_assert_memory_alloc_kinds";
 const SHARED_MEMORY: &str = "use_shared_memory";
 
 /// The assertions that are true or, by default, false.
@@ -65,8 +62,8 @@ impl From<CommHints> for Info {
             (STRICT_ORDERING, hints.strict_persistent_collective_ordering),
             (SHARED_MEMORY, hints.use_shared_memory),
         ];
-        let flags = flags.into_iter().filter_map(|(key, flag)| Some((key, flag?.to_string())));
-        flags.chain(hints.memory_alloc_kinds.map(|kinds| (ASSERTED_KINDS, kinds))).collect()
+        let flags = flags.map(|(key, flag)| (key, flag.as_ref().map(bool::to_string)));
+        Self::of_present(flags.into_iter().chain([(ASSERTED_KINDS, hints.memory_alloc_kinds)]))
     }
 }
 
@@ -94,33 +91,20 @@ impl Agreed {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Hints {
-    requested: Info,
-    /// The requested assertions that are in use, and earlier values of keys whose latest was ignored.
-    honoured: Info,
-}
-
 impl Comm {
-    fn hints(&self) -> MutexGuard<'_, Hints> {
-        self.0.hints.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Every hint that was given, as it was typed, whether or not it is in use.
     pub fn requested_info(&self) -> Info {
-        self.hints().requested.clone()
+        self.0.hints.requested()
     }
 
     /// The hints in use: MPI's with their defaults, and each given one that is honoured, as it was typed.
     #[doc(alias = "MPI_Comm_get_info")]
     pub fn info(&self) -> Info {
-        let mut info = Info::from(ASSERTIONS.map(|key| (key, "false")));
-        info.set(MEMORY_KINDS_KEY, MEMORY_KINDS.join(","));
-        let hints = self.hints();
-        info.extend(&hints.honoured);
+        let mut info = self.0.hints.in_use(ASSERTIONS.map(|key| (key, "false")).into());
+        let requested = self.requested_info();
         // A yes that had to wait for memory comes into use as soon as the team gets some.
-        if hints.requested.boolean(SHARED_MEMORY) == Ok(Some(self.team().uses_shared_memory())) {
-            info.extend(hints.requested.get(SHARED_MEMORY).map(|wish| (SHARED_MEMORY, wish)));
+        if requested.boolean(SHARED_MEMORY) == Ok(Some(self.team().uses_shared_memory())) {
+            info.extend(requested.get(SHARED_MEMORY).map(|wish| (SHARED_MEMORY, wish)));
         }
         info
     }
@@ -163,17 +147,9 @@ impl Comm {
         if let (Some(turn), Some(_)) = (turn, shared_memory) {
             turn.set_shared_memory(shared_memory).await?;
         }
-        let mut honoured = given.clone();
-        honoured.retain(|key, _| match key {
-            ASSERTED_KINDS => given.has_supported_memory_kinds(key),
-            _ => ASSERTIONS.contains(&key),
-        });
-
-        let mut hints = self.hints();
-        hints.honoured.extend(honoured);
-        hints.requested.extend(given);
-        let holds = |key| hints.honoured.boolean(key) == Ok(Some(true));
-        self.forbid_wildcards(holds(NO_ANY_SOURCE), holds(NO_ANY_TAG));
+        let hints = &self.0.hints;
+        hints.record(given, |key| ASSERTIONS.contains(&key));
+        self.forbid_wildcards(hints.holds(NO_ANY_SOURCE), hints.holds(NO_ANY_TAG));
         Ok(())
     }
 }

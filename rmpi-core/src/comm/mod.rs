@@ -20,12 +20,12 @@ pub use hints::CommHints;
 pub use split::SplitType;
 
 use self::arrange::Shape;
-use self::hints::Hints;
 use crate::attribute::{Attributes, Host};
 use crate::collective::{Team, Turn};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::{Group, GroupRelation};
+use crate::info::Hints;
 use crate::message::{Context, ContextId, Procedure};
 
 /// The lane of a communicator's id on which constructors send messages. The lower ones are the user's and the team's.
@@ -44,7 +44,7 @@ struct Parts {
     is_inter: bool,
     shape: Option<Arc<Shape>>,
     attributes: Attributes<Comm>,
-    hints: Mutex<Hints>,
+    hints: Hints,
     name: Mutex<String>,
 }
 
@@ -91,7 +91,7 @@ impl Comm {
             context,
             shape,
             attributes: Attributes::default(),
-            hints: Mutex::default(),
+            hints: Hints::default(),
             name: Mutex::default(),
         }))
     }

@@ -239,7 +239,7 @@ async fn build(
         context,
         constructor,
         element: plan.element.clone(),
-        hints: Mutex::default(),
+        hints: Default::default(),
         attributes: Default::default(),
         name: Mutex::default(),
         this: this.clone(),

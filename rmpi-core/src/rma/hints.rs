@@ -1,7 +1,6 @@
 //! A window's hints: those that were given, and those in use.
 
 use std::sync::atomic::Ordering;
-use std::sync::{MutexGuard, PoisonError};
 
 use typed_builder::TypedBuilder;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -12,7 +11,7 @@ use super::state::{Meeting, Mode};
 use super::stripes::DEFAULT_WIDTH;
 use super::window::Window;
 use crate::error::Result;
-use crate::info::{Info, MEMORY_KINDS, MEMORY_KINDS_KEY};
+use crate::info::{ASSERTED_KINDS, Info};
 use crate::message::Procedure;
 use crate::os::memory::page_size;
 use crate::{ensure, error};
@@ -25,7 +24,6 @@ const SAME_UNIT: &str = "same_disp_unit";
 const GRANULARITY: &str = "mpi_accumulate_granularity";
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
-const ASSERTED_KINDS: &str = "mpi_assert_memory_alloc_kinds";
 
 const DEFAULTS: [(&str, &str); 6] = [
     (NO_LOCKS, "false"),
@@ -89,7 +87,7 @@ impl From<WindowHints> for Info {
             (ALIGNMENT, text(hints.minimum_memory_alignment)),
             (ASSERTED_KINDS, hints.memory_alloc_kinds),
         ];
-        pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        Self::of_present(pairs)
     }
 }
 
@@ -177,12 +175,6 @@ impl Wishes {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Hints {
-    requested: Info,
-    honoured: Info,
-}
-
 /// What the hints that only count at creation have come to.
 #[derive(Clone, Copy)]
 pub(super) struct Outcome {
@@ -192,25 +184,19 @@ pub(super) struct Outcome {
 }
 
 impl Window {
-    fn hints(&self) -> MutexGuard<'_, Hints> {
-        self.hints.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Every hint that was given, as it was typed, whether or not it is in use.
     pub fn requested_info(&self) -> Info {
-        self.hints().requested.clone()
+        self.hints.requested()
     }
 
     /// The hints in use: MPI's with their defaults, and each given one that is honoured, as it was typed.
     #[doc(alias = "MPI_Win_get_info")]
     pub fn info(&self) -> Info {
         let mut info = Info::from(DEFAULTS);
-        info.set(MEMORY_KINDS_KEY, MEMORY_KINDS.join(","));
         if self.constructor == Constructor::Shared {
             info.set(NONCONTIGUOUS, "false");
         }
-        info.extend(&self.hints().honoured);
-        info
+        self.hints.in_use(info)
     }
 
     /// Adds hints, or replaces their values. Collective.
@@ -242,10 +228,8 @@ impl Window {
 
     /// Records hints that have been checked. `creation` is present while the window is made.
     pub(super) fn take_hints(&self, given: Info, creation: Option<Outcome>) {
-        let mut honoured = given.clone();
-        honoured.retain(|key, _| match (key, creation) {
+        self.hints.record(given, |key| match (key, creation) {
             (NO_LOCKS | ORDERING | OPS, _) | (SAME_SIZE | SAME_UNIT, Some(_)) => true,
-            (ASSERTED_KINDS, _) => given.has_supported_memory_kinds(key),
             (GRANULARITY, Some(Outcome { wishes, .. })) => {
                 [0, wishes.stripe_width()].contains(&wishes.granularity)
             }
@@ -260,10 +244,6 @@ impl Window {
             }
             _ => false,
         });
-        let mut hints = self.hints();
-        hints.honoured.extend(honoured);
-        hints.requested.extend(given);
-        let no_locks = hints.honoured.boolean(NO_LOCKS) == Ok(Some(true));
-        self.own_part().notices().no_locks.store(no_locks.into(), Ordering::Relaxed);
+        self.own_part().notices().no_locks.store(self.hints.holds(NO_LOCKS).into(), Ordering::Relaxed);
     }
 }

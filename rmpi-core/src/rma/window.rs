@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::asserts::Asserts;
 use super::dynamic::Attachments;
-use super::hints::Hints;
 use super::offer::Constructor;
 use super::part::{Part, Parts};
 use super::state::{Meeting, Mode, State};
@@ -17,6 +16,7 @@ use crate::datatype::{Datatype, Layout};
 use crate::error::Result;
 use crate::group::Group;
 use crate::ids::Rank;
+use crate::info::Hints;
 use crate::message::{Context, Procedure};
 use crate::sync::biased::BiasedLock;
 use crate::{ensure, error};
@@ -70,7 +70,7 @@ pub struct Window {
     pub(super) element: Datatype,
     /// Present in a dynamic window.
     pub(super) attachments: Option<Attachments>,
-    pub(super) hints: Mutex<Hints>,
+    pub(super) hints: Hints,
     pub(super) attributes: Attributes<Arc<Window>>,
     pub(super) name: Mutex<String>,
     pub(super) this: Weak<Window>,

@@ -4,7 +4,7 @@ use std::env;
 use std::time::Duration;
 
 use super::{Threading, threading};
-use crate::info::Info;
+use crate::info::{Info, MEMORY_KINDS, MEMORY_KINDS_KEY};
 use crate::job::{Failure, Member};
 use crate::message::Engine;
 use crate::os::machine;
@@ -63,11 +63,11 @@ pub fn info() -> Info {
         ("wdir", env::current_dir().ok().map(|path| path.display().to_string())),
         ("host", String::from_utf8(host_name()).ok()),
         ("arch", Some(env::consts::ARCH.to_owned())),
-        (crate::info::MEMORY_KINDS_KEY, Some(crate::info::MEMORY_KINDS.join(","))),
+        (MEMORY_KINDS_KEY, Some(MEMORY_KINDS.to_owned())),
         ("thread_level", threading().ok().map(|threading| level(threading).to_owned())),
         ("maxprocs", member().map(|member| member.program_size().to_string())),
     ];
-    pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    Info::of_present(pairs)
 }
 
 /// Ends the whole job. Of all ranks' failures the first is printed, and sets the exit status.

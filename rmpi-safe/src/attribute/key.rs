@@ -9,8 +9,8 @@ use typed_builder::TypedBuilder;
 use super::{Carrier, Kind};
 use crate::error::{AtCaller, Result};
 
-/// A key for values of type `T` on objects of the kind `K`. Use it as [`CommKey`](super::CommKey) or
-/// [`DatatypeKey`](super::DatatypeKey).
+/// A key for values of type `T` on objects of the kind `K`. Use it as [`CommKey`](super::CommKey),
+/// [`WindowKey`](crate::window::WindowKey) or [`DatatypeKey`](super::DatatypeKey).
 ///
 /// It differs from every other key, past or future. Dropping it leaves its attributes in place, and their
 /// callbacks still run.

@@ -12,6 +12,11 @@ fn wrong_object(world: &SimpleCommunicator, for_comms: &CommKey<u32>, for_dataty
     for_datatypes.get(world);
 }
 
+fn wrong_window(window: &Window<u8>, world: &SimpleCommunicator) {
+    WindowKey::<u32>::new().get(world);
+    CommKey::<u32>::new().get(window);
+}
+
 #[derive(Clone)]
 struct Local(Rc<u32>);
 

@@ -16,3 +16,4 @@ mod operation;
 mod rsmpi;
 mod topologies;
 mod typed_attributes;
+mod window_keys;

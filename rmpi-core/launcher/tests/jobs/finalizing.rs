@@ -69,6 +69,20 @@ fn set_duplicate_finalize_is_one_copy_and_two_deletes() {
 }
 
 #[test]
+fn deletes_those_of_leaked_and_cached_windows() {
+    let main = |universe: Universe| {
+        let world = universe.world();
+        let (leaked, cached) = (Window::<u8>::allocate(&world, 1)?, Window::<u8>::allocate(&world, 1)?);
+        key().set(&cached, "cached")?;
+        key().set(&leaked, "leaked")?;
+        CommKey::new().set(&world, cached)?;
+        mem::forget(leaked);
+        universe.finalize().and(note("finalized"))
+    };
+    assert_events(main, "cached, leaked, finalized");
+}
+
+#[test]
 fn mpi_works_within_its_callbacks() {
     let main = |universe: Universe| {
         let talker = CommKey::builder()

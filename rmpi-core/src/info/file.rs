@@ -2,7 +2,7 @@
 
 use typed_builder::TypedBuilder;
 
-use super::Info;
+use super::{ASSERTED_KINDS, Info};
 
 /// How a file will be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ impl AccessStyle {
 /// under the name of its setter. All ranks must give them alike, except for the first two.
 ///
 /// ```
-/// use rmpi_safe::info::{AccessStyle, FileHints, Info};
+/// # use rmpi_core::info::{AccessStyle, FileHints, Info};
 ///
 /// let hints = FileHints::builder().access_style([AccessStyle::WriteOnce]).striping_factor(8).build();
 /// assert_eq!(Info::from(hints), Info::from([("access_style", "write_once"), ("striping_factor", "8")]));
@@ -97,7 +97,7 @@ impl From<FileHints> for Info {
             |list: Vec<AccessStyle>| list.iter().map(AccessStyle::name).collect::<Vec<_>>().join(",");
         let pairs = [
             ("access_style", hints.access_style.map(styles)),
-            ("mpi_assert_memory_alloc_kinds", hints.memory_alloc_kinds),
+            (ASSERTED_KINDS, hints.memory_alloc_kinds),
             ("collective_buffering", hints.collective_buffering.as_ref().map(bool::to_string)),
             ("cb_block_size", number(hints.cb_block_size)),
             ("cb_buffer_size", number(hints.cb_buffer_size)),
@@ -112,6 +112,6 @@ impl From<FileHints> for Info {
             ("striping_factor", number(hints.striping_factor)),
             ("striping_unit", number(hints.striping_unit)),
         ];
-        pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+        Self::of_present(pairs)
     }
 }

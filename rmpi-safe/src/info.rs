@@ -1,10 +1,7 @@
 //! Hints: [`Info`] carries them as text, and typed builders make the ones that rmpi knows.
 
-mod file;
-
-pub use file::{AccessStyle, FileHints};
 pub use rmpi_core::comm::CommHints;
-pub use rmpi_core::info::Info;
+pub use rmpi_core::info::{AccessStyle, FileHints, Info};
 
 use crate::error::{AtCaller, Result};
 use crate::topology::Communicator;

@@ -1,17 +1,17 @@
 //! Info objects: the maps of text in which hints travel.
 
+mod file;
+mod hints;
+
 use std::collections::{BTreeMap, btree_map};
 use std::fmt;
 use std::str::FromStr;
 
+pub use file::{AccessStyle, FileHints};
+pub(crate) use hints::{ASSERTED_KINDS, Hints, MEMORY_KINDS, MEMORY_KINDS_KEY};
+
 use crate::error;
 use crate::error::Result;
-
-/// The hint that lists the kinds of memory that buffers may lie in. Every object reports it.
-pub(crate) const MEMORY_KINDS_KEY: &str = "mpi_memory_alloc_kinds";
-
-/// The kinds that rmpi supports.
-pub(crate) const MEMORY_KINDS: [&str; 2] = ["mpi", "system"];
 
 /// A map from keys to values, both case-sensitive text of any length, in the order of the keys.
 ///
@@ -110,11 +110,9 @@ impl Info {
         Some(self.get(key)?.trim().split_terminator(',').map(str::trim))
     }
 
-    /// Whether `key` lists kinds of memory, and rmpi supports all of them.
-    pub(crate) fn has_supported_memory_kinds(&self, key: &str) -> bool {
-        const RESTRICTED: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
-        let is_supported = |kind| MEMORY_KINDS.contains(&kind) || RESTRICTED.contains(&kind);
-        self.list(key).is_some_and(|mut kinds| kinds.all(is_supported))
+    /// The pairs that have a value.
+    pub(crate) fn of_present<'a>(pairs: impl IntoIterator<Item = (&'a str, Option<String>)>) -> Self {
+        pairs.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 
     /// What `read` makes of the value of `key`, without the spaces around it.

@@ -68,9 +68,10 @@ impl Drop for LocalScope<'_> {
 /// Unwinding would free the buffers, so not even a failure to print may do that.
 #[cold]
 extern "C" fn end_job(requests: usize) -> ! {
-    eprintln!(
-        "rmpi: a scope ended with {requests} of its requests forgotten, which may still use their buffers"
-    );
+    let line =
+        format!("rmpi: a scope ended with {requests} of its requests forgotten and their buffers in use\n");
+    // In one write, as other ranks are likely to say the same at this moment.
+    eprint!("{line}");
     rmpi_core::runtime::abort(101)
 }
 

@@ -65,11 +65,13 @@ impl SendBuffer {
     ///
     /// # Errors
     /// `Buffer` if a buffer is attached already.
+    #[track_caller]
     #[doc(alias("MPI_Buffer_attach", "MPI_Comm_attach_buffer"))]
     pub fn attach(&self, size: usize) -> Result<()> {
         let mut attached = lock(&self.0);
         if let Some(old) = attached.as_ref().map(|space| space.size) {
-            return Err(error!(Buffer, "cannot attach a buffer of {size} bytes beside one of {old} bytes"));
+            let error = error!(Buffer, "cannot attach a buffer of {size} bytes beside one of {old} bytes");
+            return Err(error.at_caller());
         }
         *attached = Some(Arc::new(Space { size, ledger: Mutex::default() }));
         Ok(())

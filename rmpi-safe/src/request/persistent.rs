@@ -85,6 +85,12 @@ impl<B: Send + 'static> PersistentRequest<B> {
         Some(self.run.test()?.map(Status).at_caller())
     }
 
+    /// Whether [`wait`](Self::wait) would return at once. It drives progress, and leaves the outcome in place.
+    #[doc(alias = "MPI_Request_get_status")]
+    pub fn is_complete(&self) -> bool {
+        self.run.active().is_none_or(message::Request::is_complete_after_pass)
+    }
+
     /// Asks that this run of a send or receive not take place. See [`Status::is_cancelled`].
     #[doc(alias = "MPI_Cancel")]
     pub fn cancel(&self) {

@@ -98,7 +98,7 @@ fn a_buffered_send_holds_its_room_until_it_is_received(world: SimpleCommunicator
         "needs an attached",
     );
     buffer.attach(LONG + 3)?;
-    assert_eq!(buffer.attach(1).unwrap_err().class(), ErrorClass::Buffer);
+    assert_fails(buffer.attach(1), ErrorClass::Buffer, "of 1 bytes beside one of");
 
     world.send_in_mode(SendMode::Buffered, peer, 0, &data)?;
     data.fill(0);

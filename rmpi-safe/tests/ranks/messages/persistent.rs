@@ -56,11 +56,13 @@ fn an_active_request_keeps_its_buffer_to_itself(world: SimpleCommunicator) -> Re
     let mut request = world.persistent_receive(0, 0, 0)?;
     assert_eq!((request.wait()?.source_rank(), request.test().unwrap()?.tag()), (ANY_SOURCE, ANY_TAG));
     request.start()?;
-    assert!(request.test().is_none() && request.is_active());
+    assert!(request.test().is_none() && !request.is_complete());
     assert_fails(request.start(), ErrorClass::Request, "cannot start a persistent request that is active");
     assert_fails(request.buffer(), ErrorClass::Request, "cannot read");
     assert_fails(request.buffer_mut(), ErrorClass::Request, "cannot change");
     world.send_to(0, 0, &4)?;
+    poll(|| request.is_complete().then_some(()));
+    assert!(request.is_active());
     assert_eq!(request.into_buffer()?, 4);
     Ok(())
 }

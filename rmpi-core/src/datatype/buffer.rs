@@ -13,6 +13,7 @@ use std::mem::MaybeUninit;
 use std::{fmt, ptr, slice};
 
 use super::copy::{self, Fragment};
+use super::runs::copy_short;
 use super::{Layout, Number, Primitive, Signature};
 use crate::ensure;
 use crate::error::Result;
@@ -142,6 +143,16 @@ impl<'a> Buffer<'a> {
     pub fn pack(&self, offset: usize, packed: &mut [u8]) {
         // SAFETY: the slice is exclusive, so it is none of this buffer's memory.
         unsafe { self.pack_raw(offset, packed.as_mut_ptr(), packed.len()) }
+    }
+
+    /// [`pack`](Self::pack) from the start, which makes no call for a few dense bytes.
+    #[inline(always)]
+    pub(crate) fn pack_start(&self, packed: &mut [u8]) {
+        let (to, len) = (packed.as_mut_ptr(), packed.len());
+        // SAFETY: a dense buffer is `self.len()` bytes (*typed*), and the slice is exclusive.
+        if !(self.layout.is_dense() && len <= self.len() && unsafe { copy_short(self.origin, to, len) }) {
+            self.pack(0, packed);
+        }
     }
 
     /// [`pack`](Self::pack) into memory that no reference may be made to.

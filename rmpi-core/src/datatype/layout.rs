@@ -146,7 +146,7 @@ impl Layout {
     }
 
     /// An owning handle to this same layout. It costs nothing for a predefined one.
-    #[inline]
+    #[inline(always)]
     pub fn retain(&self) -> Datatype {
         match self.contents {
             Contents::Named(primitive) => primitive.into(),
@@ -257,6 +257,15 @@ impl Datatype {
             name: Mutex::new(None),
             attachment: OnceLock::new(),
         }))))
+    }
+
+    /// The layout, if this handle owns nothing.
+    #[inline(always)]
+    pub(super) fn as_predefined(&self) -> Option<&'static Layout> {
+        match self.0 {
+            Handle::Static(layout) => Some(layout),
+            Handle::Shared(_) => None,
+        }
     }
 
     fn is_duplicate(&self) -> bool {

@@ -4,7 +4,8 @@
 //! retained form is used.
 #![expect(unsafe_code)]
 
-use super::{Buffer, BufferMut, Datatype};
+use super::runs::copy_short;
+use super::{Buffer, BufferMut, Datatype, Signature};
 
 /// A [`Buffer`] without its lifetime.
 #[derive(Clone, Debug)]
@@ -60,6 +61,20 @@ impl RetainedBufferMut {
     #[inline]
     pub fn as_buffer(&self) -> Buffer<'_> {
         self.0.as_buffer()
+    }
+
+    /// Stores a message of up to 32 bytes without a call, if the datatype is predefined and takes the message
+    /// as it is. Otherwise it does nothing, and returns false.
+    #[inline(always)]
+    pub(crate) fn try_store(&mut self, signature: Signature, packed: &[u8]) -> bool {
+        let RetainedBuffer { origin, count, ref datatype } = self.0;
+        let fits = datatype.as_predefined().is_some_and(|layout| {
+            layout.is_plain()
+                && signature == layout.summary.signature
+                && packed.len() <= count * layout.size()
+        });
+        // SAFETY: *kept*: a plain buffer starts with that many bytes, which take any value and are exclusive.
+        fits && unsafe { copy_short(packed.as_ptr(), origin.cast_mut(), packed.len()) }
     }
 
     /// The elements, to be written.

@@ -162,15 +162,33 @@ pub(super) unsafe fn copy_run<const UNPACK: bool>(memory: Address, packed: *mut 
     let (from, to) = if UNPACK { (packed, memory.pointer()) } else { (memory.pointer(), packed) };
     // SAFETY: each arm touches `len` bytes at the two ends of the run (*runs*).
     unsafe {
+        if UNPACK && bools {
+            copy_bools(from, to, len);
+        } else if !copy_short(from, to, len) {
+            ptr::copy_nonoverlapping(from, to, len);
+        }
+    }
+}
+
+/// Copies up to 32 bytes without a call. For more it does nothing, and returns false.
+///
+/// # Safety
+/// The invariant *runs*.
+#[inline(always)]
+pub(super) unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) -> bool {
+    // SAFETY: each arm touches `len` bytes at the two ends of the run (*runs*).
+    unsafe {
         match len {
-            _ if UNPACK && bools => copy_bools(from, to, len),
             8..=16 => copy_ends::<8>(from, to, len),
             4..8 => copy_ends::<4>(from, to, len),
             17..=32 => copy_ends::<16>(from, to, len),
+            0 => {}
             1 => copy_exactly::<1>(from, to),
-            _ => ptr::copy_nonoverlapping(from, to, len),
+            2..4 => copy_ends::<2>(from, to, len),
+            _ => return false,
         }
     }
+    true
 }
 
 #[inline(always)]

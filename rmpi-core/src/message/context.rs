@@ -5,6 +5,7 @@
 #![expect(unsafe_code)]
 
 use std::future::poll_fn;
+use std::hint::cold_path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
@@ -187,11 +188,16 @@ impl Context {
 
     /// The direct path of a short send. It leaves every error to [`queue_send`](Self::queue_send).
     fn try_send(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
-        if tag.0 < 0 || destination.index() >= self.targets.size() {
-            return false;
+        if tag.0 >= 0
+            && destination.index() < self.targets.size()
+            && let Some(mut exchange) = self.engine.lock_if_owner()
+            && let envelope = (Envelope { context: self.id, source: self.rank, tag })
+            && exchange.try_send(self.targets.peer(destination.index()), envelope, data)
+        {
+            return true;
         }
-        let envelope = Envelope { context: self.id, source: self.rank, tag };
-        self.engine.lock().try_send(self.targets.peer(destination.index()), envelope, data)
+        cold_path();
+        false
     }
 
     /// # Safety
@@ -206,6 +212,9 @@ impl Context {
         let Some((peer, envelope)) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
         if mode == SendMode::Buffered {
             return self.send_buffered(destination, tag, data).map(|()| Request::COMPLETE);
+        }
+        if mode != SendMode::Synchronous && self.engine.lock().try_send(peer, envelope, &data) {
+            return Ok(Request::COMPLETE);
         }
         // SAFETY: the caller's promise (Lent).
         let data = unsafe { data.detach() };
@@ -242,9 +251,25 @@ impl Context {
     ///
     /// # Safety
     /// `buffer` stays valid and otherwise untouched for as long as [`Request`] says that the operation may use it.
-    #[inline(never)]
+    #[inline]
     #[doc(alias = "MPI_Irecv")]
-    pub unsafe fn start_receive(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Request> {
+    pub unsafe fn start_receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Request> {
+        if let Some((from, wanted)) = self.pattern(source, tag)?
+            && let Some(mut exchange) = self.engine.lock_if_owner()
+            // SAFETY: the caller's promise (Lent).
+            && let Some(id) = exchange.protocol.try_post(wanted, from, #[inline(always)] || unsafe { buffer.reborrow().detach() })
+        {
+            return Ok(Request::of(id));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.post(source, tag, buffer) }
+    }
+
+    /// # Safety
+    /// As for [`start_receive`](Self::start_receive).
+    #[cold]
+    #[inline(never)]
+    unsafe fn post(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Request> {
         let Some((from, wanted)) = self.pattern(source, tag)? else {
             return Ok(Request::finished(Ok(Status::NULL)));
         };

@@ -91,6 +91,12 @@ impl Engine {
         self.exchange.lock()
     }
 
+    /// Takes the lock if this thread has had it to itself lately.
+    #[inline(always)]
+    pub(super) fn lock_if_owner(&self) -> Option<Guard<'_, Exchange>> {
+        self.exchange.lock_if_owner()
+    }
+
     /// Releases the lock, and then runs what had to wait for that.
     #[inline(always)]
     pub(super) fn unlock(exchange: Guard<'_, Exchange>) {

@@ -54,6 +54,7 @@ impl Envelope {
             && (self.tag == message.tag || self.tag == Tag::ANY)
     }
 
+    #[inline]
     pub(super) fn wildcards(self) -> Wildcards {
         let source = usize::from(self.source == Rank::ANY) * Wildcards::SOURCE;
         Wildcards(source | (usize::from(self.tag == Tag::ANY) * Wildcards::TAG))

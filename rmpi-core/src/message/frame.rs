@@ -77,14 +77,19 @@ impl Frame {
         }
     }
 
+    /// What the header says, if it is that of a `Message` whose `len` bytes are all in this frame.
     #[inline(always)]
-    pub(super) fn decode(&[first, second, third]: &Header) -> Self {
+    pub(super) fn decode_whole(header: &Header, len: usize) -> Option<(Envelope, Signature)> {
+        if header[0] as u32 != u32::from(MESSAGE) | (len as u32) << 8 {
+            return None;
+        }
+        Some((envelope_in(header), Signature::from_bits((header[0] >> 32) as u32)))
+    }
+
+    #[inline(always)]
+    pub(super) fn decode(header @ &[first, second, _]: &Header) -> Self {
         let (short, long) = ((first as u32 >> 8) as usize, (first >> 32) as u32);
-        let envelope = Envelope {
-            context: ContextId(second),
-            source: Rank(third as i32),
-            tag: Tag((third >> 32) as i32),
-        };
+        let envelope = envelope_in(header);
         let (signature, id) = (Signature::from_bits(long), OperationId(long));
         match first as u8 {
             MESSAGE => Self::Message { envelope, signature, len: short },
@@ -98,4 +103,9 @@ impl Frame {
             _ => unreachable!("a peer sent an unknown frame"),
         }
     }
+}
+
+#[inline(always)]
+fn envelope_in(&[_, second, third]: &Header) -> Envelope {
+    Envelope { context: ContextId(second), source: Rank(third as i32), tag: Tag((third >> 32) as i32) }
 }

@@ -34,6 +34,12 @@ impl Announcement {
         Self { peer, envelope, signature, len, offer: None, buffered: true }
     }
 
+    /// What its sender has paid.
+    #[inline]
+    fn credit(self) -> usize {
+        if self.buffered { cost(self.len) } else { 0 }
+    }
+
     #[inline]
     fn status(self) -> Status {
         Status { source: self.envelope.source, tag: self.envelope.tag, len: self.len, cancelled: false }
@@ -88,7 +94,7 @@ enum Stage {
 /// A receive that is not complete.
 pub(super) struct Receiving {
     /// Without one, the data is thrown away.
-    buffer: Option<RetainedBufferMut>,
+    pub(super) buffer: Option<RetainedBufferMut>,
     stage: Stage,
 }
 
@@ -123,10 +129,12 @@ impl Protocol {
         buffer: impl FnOnce() -> RetainedBufferMut,
         wanted: Envelope,
         from: Option<Peer>,
-    ) -> Result<OperationId> {
-        self.check_open()?;
+    ) -> OperationId {
         let stage = Stage::Posted { wanted, from };
-        Ok(self.operations.insert(|| Work::Receive(Receiving { buffer: Some(buffer()), stage })))
+        self.operations.insert(
+            #[inline(always)]
+            || Work::Receive(Receiving { buffer: Some(buffer()), stage }),
+        )
     }
 
     /// Starts a receive.
@@ -137,7 +145,8 @@ impl Protocol {
         from: Option<Peer>,
         buffer: impl FnOnce() -> RetainedBufferMut,
     ) -> Result<OperationId> {
-        let id = self.insert_receive(buffer, wanted, from)?;
+        self.check_open()?;
+        let id = self.insert_receive(buffer, wanted, from);
         if !self.unexpected.is_empty()
             && let Some((message, _)) = self.claim(wanted)
         {
@@ -146,6 +155,22 @@ impl Protocol {
             self.posted.push(wanted, id);
         }
         Ok(id)
+    }
+
+    /// Starts a receive if no message is waiting and no table must grow.
+    #[inline(always)]
+    pub(super) fn try_post(
+        &mut self,
+        wanted: Envelope,
+        from: Option<Peer>,
+        buffer: impl FnOnce() -> RetainedBufferMut,
+    ) -> Option<OperationId> {
+        let id = self.operations.vacancy()?;
+        if self.phase == Phase::Open && self.unexpected.is_empty() && self.posted.has_room() {
+            self.posted.push(wanted, id);
+            return Some(self.insert_receive(buffer, wanted, from));
+        }
+        None
     }
 
     /// The message that a receive would take now.
@@ -166,8 +191,8 @@ impl Protocol {
         message: EarlyId,
         buffer: RetainedBufferMut,
     ) -> Result<OperationId> {
-        let id =
-            self.insert_receive(|| buffer, self.early[message.0 as usize].announcement.envelope, None)?;
+        self.check_open()?;
+        let id = self.insert_receive(|| buffer, self.early[message.0 as usize].announcement.envelope, None);
         self.begin_early(id, message);
         Ok(id)
     }
@@ -188,7 +213,7 @@ impl Protocol {
     /// Gives a receive its message, of which `data` has come.
     #[inline(always)]
     fn begin(&mut self, id: OperationId, message: Announcement, data: &[u8]) {
-        self.repay(message);
+        self.repay(message.peer, message.credit());
         if let Some(send) = message.offer {
             self.queue_for(message.peer).control.push_back(Frame::Accept { send, receive: id });
         }
@@ -225,13 +250,13 @@ impl Protocol {
         self.posted.is_empty()
     }
 
-    /// Gives back the credit of a message that we no longer buffer.
+    /// Gives back the credit of messages that we no longer buffer.
     #[inline(always)]
-    fn repay(&mut self, message: Announcement) {
-        let link = &mut self.links[message.peer.index()];
-        link.freed += if message.buffered { cost(message.len) } else { 0 };
+    fn repay(&mut self, peer: Peer, credit: usize) {
+        let link = &mut self.links[peer.index()];
+        link.freed += credit;
         if link.freed >= self.limits.credit / 4 {
-            self.announce_credit(message.peer);
+            self.announce_credit(peer);
         }
     }
 
@@ -270,7 +295,7 @@ impl Protocol {
 
     fn refuse(&mut self, message: Announcement) {
         if let Some(send) = message.offer {
-            self.repay(message);
+            self.repay(message.peer, message.credit());
             self.queue_for(message.peer).control.push_back(Frame::Refuse { send });
         }
     }
@@ -312,6 +337,20 @@ impl Protocol {
     }
 
     /// Handles the frames that are not the common `Message`.
+    /// Handles the commonest frame without a call: a short message that the oldest receive takes as it is.
+    #[inline(always)]
+    fn try_deliver(&mut self, header: &Header, payload: &[u8]) -> bool {
+        let Some((envelope, signature)) = Frame::decode_whole(header, payload.len()) else { return false };
+        let status =
+            Status { source: envelope.source, tag: envelope.tag, len: payload.len(), cancelled: false };
+        let Some(id) = self.posted.oldest_for(envelope) else { return false };
+        let finished = self.operations.try_finish(id, status, signature, payload);
+        if finished {
+            self.posted.take_oldest();
+        }
+        finished
+    }
+
     /// Handles any frame. Answers like [`on_announcement`](Self::on_announcement).
     #[inline(always)]
     fn on_frame(&mut self, peer: Peer, header: &Header, payload: &[u8]) -> bool {
@@ -354,6 +393,11 @@ impl Exchange {
     }
 
     fn drain_some(&mut self, peer: Peer) -> bool {
+        let delivered = self.deliver_short(peer);
+        self.protocol.repay(peer, delivered);
+        if delivered > 0 {
+            return true;
+        }
         let mut spent = 0;
         while spent < BYTES_PER_PASS
             && let Some(arrival) = self.transport.peek(peer)
@@ -367,6 +411,20 @@ impl Exchange {
             }
         }
         true
+    }
+
+    /// Delivers short messages for as long as each is for the oldest receive. Returns their cost.
+    #[inline(never)]
+    fn deliver_short(&mut self, peer: Peer) -> usize {
+        let mut spent = 0;
+        while let Some(arrival) = self.transport.peek_short(peer)
+            && let (header, payload) = arrival.contents()
+            && self.protocol.try_deliver(header, payload)
+        {
+            spent += cost(payload.len());
+            arrival.consume();
+        }
+        spent
     }
 
     /// Receives the next frame straight into `buffer`, if that is what a receive would do and it succeeds.
@@ -398,18 +456,15 @@ impl Exchange {
             std::hint::spin_loop();
         };
         let (header, payload) = arrival.contents();
-        let Frame::Message { envelope, signature, len } = Frame::decode(header) else { return None };
-        if len != payload.len()
-            || !wanted.admits(envelope)
-            || len > buffer.len()
-            || !buffer.accepts(signature, len)
-        {
+        let len = payload.len();
+        let (envelope, signature) = Frame::decode_whole(header, len)?;
+        if !wanted.admits(envelope) || len > buffer.len() || !buffer.accepts(signature, len) {
             return None;
         }
         buffer.unpack(0, payload);
         arrival.consume();
         let message = Announcement::eager(peer, envelope, signature, len);
-        protocol.repay(message);
+        protocol.repay(message.peer, message.credit());
         self.flush();
         Some(message.status())
     }

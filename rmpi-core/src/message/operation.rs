@@ -7,6 +7,7 @@ use super::inbound::Receiving;
 use super::outbound::Sending;
 use super::status::Status;
 use super::task::Task;
+use crate::datatype::Signature;
 use crate::error::Result;
 
 /// Whatever must live until a detached operation is over: usually its buffer.
@@ -28,8 +29,10 @@ pub(super) enum Work {
     Receive(Receiving),
     Task(Task),
     Done(Result<Status>),
-    /// No operation has this id.
-    Vacant,
+    /// No operation has this id. `next` is the index of another such, or the table's length.
+    Vacant {
+        next: usize,
+    },
 }
 
 /// Who learns that an operation is over.
@@ -68,7 +71,8 @@ impl Deferred {
 pub(super) struct Operations {
     /// Operations are written and read in place, which a general slab's moves would make several times slower.
     table: Vec<Operation>,
-    vacant: Vec<OperationId>,
+    /// The index of a vacant entry, or the table's length.
+    vacant: usize,
     pub(super) deferred: Vec<Deferred>,
     /// How many owners are [`Owner::Parked`].
     pub(super) parked: usize,
@@ -77,18 +81,28 @@ pub(super) struct Operations {
 impl Operations {
     #[inline(always)]
     pub(super) fn insert(&mut self, work: impl FnOnce() -> Work) -> OperationId {
-        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        if self.vacancy().is_none() {
+            self.grow();
+        }
+        let id = OperationId(self.vacant as u32);
+        let entry = &mut self.table[self.vacant].work;
+        let Work::Vacant { next } = *entry else { unreachable!("the list holds only vacant entries") };
         // A vacant entry owns nothing.
-        let entry = self.work(id);
         mem::forget(mem::replace(entry, work()));
+        self.vacant = next;
         id
     }
 
+    /// The id of the next operation, unless the table must grow for it.
+    #[inline(always)]
+    pub(super) fn vacancy(&self) -> Option<OperationId> {
+        (self.vacant < self.table.len()).then_some(OperationId(self.vacant as u32))
+    }
+
     #[cold]
-    fn grow(&mut self) -> OperationId {
-        let id = OperationId(self.table.len().try_into().expect("memory runs out before operation ids do"));
-        self.table.push(Operation { work: Work::Vacant, owner: Owner::Polling });
-        id
+    fn grow(&mut self) {
+        assert!(self.table.len() < u32::MAX as usize, "memory runs out before operation ids do");
+        self.table.push(Operation { work: Work::Vacant { next: self.vacant + 1 }, owner: Owner::Polling });
     }
 
     #[inline]
@@ -106,6 +120,25 @@ impl Operations {
         }
     }
 
+    /// Finishes a receive by storing a short message, if that takes no call and wakes nobody.
+    #[inline(always)]
+    pub(super) fn try_finish(
+        &mut self,
+        id: OperationId,
+        status: Status,
+        signature: Signature,
+        data: &[u8],
+    ) -> bool {
+        let Operation { work, owner: Owner::Polling } = &mut self.table[id.index()] else { return false };
+        let Work::Receive(Receiving { buffer: Some(buffer), .. }) = work else { return false };
+        let stored = buffer.try_store(signature, data);
+        if stored {
+            // A posted receive of a predefined type owns nothing.
+            mem::forget(mem::replace(work, Work::Done(Ok(status))));
+        }
+        stored
+    }
+
     /// Has the owner look at the operation again.
     pub(super) fn notify(&mut self, id: OperationId) {
         let operation = &mut self.table[id.index()];
@@ -117,8 +150,7 @@ impl Operations {
                 self.deferred.push(Deferred::Wake(waker));
             }
             Owner::Detached(keepalive) if matches!(operation.work, Work::Done(_)) => {
-                operation.work = Work::Vacant;
-                self.vacant.push(id);
+                operation.work = Work::Vacant { next: mem::replace(&mut self.vacant, id.index()) };
                 self.deferred.push(Deferred::Drop(keepalive));
             }
             detached @ Owner::Detached(_) => operation.owner = detached,
@@ -160,8 +192,8 @@ impl Operations {
     /// The entry must own nothing: its outcome is a status, and its owner `Polling`, as finishing leaves it.
     #[inline(always)]
     fn vacate(&mut self, id: OperationId) {
-        mem::forget(mem::replace(self.work(id), Work::Vacant));
-        self.vacant.push(id);
+        let entry = &mut self.table[id.index()].work;
+        mem::forget(mem::replace(entry, Work::Vacant { next: mem::replace(&mut self.vacant, id.index()) }));
     }
 
     /// Whether the operation that has this id now passes the test.

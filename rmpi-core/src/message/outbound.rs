@@ -131,14 +131,17 @@ impl Exchange {
     #[inline(always)]
     pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
         let (link, len) = (&mut self.protocol.links[peer.index()], data.len());
-        if len > self.protocol.limits.payload.min(ONE_FRAME)
-            || link.credit < cost(len)
-            || !link.ordered.is_empty()
-        {
+        if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
             return false;
         }
         let header = Frame::Message { envelope, signature: data.signature(), len }.encode();
-        let sent = self.transport.send(peer, header, len, |payload| data.pack(0, payload));
+        let sent = self.transport.send(
+            peer,
+            header,
+            len,
+            #[inline(always)]
+            |payload| data.pack_start(payload),
+        );
         if sent {
             link.credit -= cost(len);
         }

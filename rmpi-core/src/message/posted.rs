@@ -5,49 +5,79 @@
 //!
 //! Invariant: every receive in the table is older than every receive in the queue.
 
-use std::collections::VecDeque;
-
 use super::chains::Chains;
 use super::envelope::{Envelope, Wildcards};
 use super::operation::OperationId;
 
+/// The least number of receives that join the queue between two moves of it.
+const BATCH: usize = 128;
+
 #[derive(Default)]
 pub(super) struct Posted {
-    queue: VecDeque<(Envelope, OperationId)>,
+    /// The queue is what lies from `front` on. Unlike a `VecDeque`, this is pushed and popped without a call.
+    queue: Vec<(Envelope, OperationId)>,
+    front: usize,
     table: Chains,
     /// How many receives of each kind the table has. A kind that is absent costs no look-up.
     tabled: [usize; Wildcards::KINDS],
+    /// The sum of those.
+    in_table: usize,
     /// The order in which receives entered the table, by id. It decides between kinds.
     ages: Vec<u64>,
     clock: u64,
-    len: usize,
 }
 
 impl Posted {
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.len == 0
+        self.front == self.queue.len() && self.in_table == 0
+    }
+
+    /// Whether a push needs no call.
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        self.queue.len() != self.queue.capacity()
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, wanted: Envelope, receive: OperationId) {
-        self.queue.push_back((wanted, receive));
-        self.len += 1;
+        if !self.has_room() {
+            self.make_room();
+        }
+        self.queue.push((wanted, receive));
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        self.queue.drain(..std::mem::take(&mut self.front));
+        self.queue.reserve(self.queue.len().max(BATCH));
+    }
+
+    /// The oldest receive, if it is in the queue and admits the message.
+    #[inline(always)]
+    pub(super) fn oldest_for(&self, message: Envelope) -> Option<OperationId> {
+        let (wanted, receive) = self.queue.get(self.front)?;
+        (self.in_table == 0 && wanted.admits(message)).then_some(*receive)
+    }
+
+    /// Takes the receive that [`oldest_for`](Self::oldest_for) just gave.
+    #[inline(always)]
+    pub(super) fn take_oldest(&mut self) {
+        self.front += 1;
     }
 
     /// Takes the oldest receive that admits the message.
     #[inline(always)]
     pub(super) fn take(&mut self, message: Envelope) -> Option<OperationId> {
-        if self.len > self.queue.len()
+        if self.in_table > 0
             && let Some(receive) = self.take_from_table(message)
         {
             return Some(receive);
         }
         loop {
-            let &(ref wanted, receive) = self.queue.front()?;
+            let &(ref wanted, receive) = self.queue.get(self.front)?;
             if wanted.admits(message) {
-                self.queue.pop_front();
-                self.len -= 1;
+                self.front += 1;
                 return Some(receive);
             }
             self.table_oldest();
@@ -56,7 +86,7 @@ impl Posted {
 
     /// Withdraws a receive that was pushed with this envelope.
     pub(super) fn remove(&mut self, wanted: Envelope, receive: OperationId) {
-        while !self.queue.is_empty() {
+        while self.front < self.queue.len() {
             self.table_oldest();
         }
         self.leave_table(wanted, receive);
@@ -76,7 +106,8 @@ impl Posted {
 
     #[inline(never)]
     fn table_oldest(&mut self) {
-        let (wanted, receive) = self.queue.pop_front().expect("the queue has a receive");
+        let (wanted, receive) = self.queue[self.front];
+        self.front += 1;
         if self.ages.len() <= receive.index() {
             self.ages.resize(receive.index() + 1, 0);
         }
@@ -84,11 +115,12 @@ impl Posted {
         self.ages[receive.index()] = self.clock;
         self.table.push(wanted, receive.0);
         self.tabled[wanted.wildcards().0] += 1;
+        self.in_table += 1;
     }
 
     fn leave_table(&mut self, wanted: Envelope, receive: OperationId) {
         self.table.remove(wanted, receive.0);
         self.tabled[wanted.wildcards().0] -= 1;
-        self.len -= 1;
+        self.in_table -= 1;
     }
 }

@@ -100,19 +100,22 @@ impl Request {
     #[inline]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(&mut self) -> Result<Status> {
-        match self.take_id() {
-            None => Ok(Status::EMPTY),
-            Some(id) => Self::wait_for(id),
+        if self.raw == 0 {
+            return Ok(Status::EMPTY);
         }
+        Self::wait_for(OperationId((std::mem::take(&mut self.raw) - 1) as u32))
     }
 
     fn wait_for(id: OperationId) -> Result<Status> {
-        if let Some(status) = Engine::running().lock().protocol.operations.take_success(id) {
+        if let Some(mut exchange) = Engine::running().lock_if_owner()
+            && let Some(status) = exchange.protocol.operations.take_success(id)
+        {
             return Ok(status);
         }
         Self::of(id).wait_long()
     }
 
+    #[cold]
     #[inline(never)]
     fn wait_long(mut self) -> Result<Status> {
         Engine::running().wait_until(|| self.demand(|| None))
@@ -182,7 +185,7 @@ impl Request {
             match exchange.protocol.operations.work(id) {
                 Work::Send(_) => exchange.protocol.cancel_send(id),
                 Work::Receive(_) => drop(exchange.protocol.unpost(id, Ok(Status::CANCELLED))),
-                Work::Task(_) | Work::Done(_) | Work::Vacant => {}
+                Work::Task(_) | Work::Done(_) | Work::Vacant { .. } => {}
             }
             exchange.flush();
         });
@@ -222,7 +225,7 @@ fn abandon(id: OperationId) {
                 body = Some(task.body.take()?);
                 protocol.operations.finish(id, Ok(Status::CANCELLED));
             }
-            Work::Done(_) | Work::Vacant => {}
+            Work::Done(_) | Work::Vacant { .. } => {}
         }
         protocol.operations.set_owner(id, Owner::Detached(Box::new(())));
         Some(body)

@@ -19,13 +19,14 @@ use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::Arc;
 
-use super::primitive::{AtomicBool, AtomicPtr, Ordering, membarrier, thread_key, yield_now};
+use super::primitive::{AtomicBool, AtomicPtr, AtomicU64, Ordering, membarrier, thread_key, yield_now};
 
 /// A later thread may get the key of one that has ended, and inherits the ownership with it.
-type ThreadKey = usize;
+type ThreadKey = u64;
 
 struct Owner {
-    thread: ThreadKey,
+    /// A [`ThreadKey`] that never changes. It is atomic so that loom checks how it is published.
+    thread: AtomicU64,
     inside: AtomicBool,
 }
 
@@ -62,7 +63,17 @@ impl<T, const STREAK: u32> BiasedLock<T, STREAK> {
 
     #[inline(always)]
     pub(crate) fn lock(&self) -> Guard<'_, T> {
-        let held = self.enter_as_owner().unwrap_or_else(|| self.enter_by_gate());
+        self.lock_if_owner().unwrap_or_else(|| self.guard(self.enter_by_gate()))
+    }
+
+    /// Takes the lock if that needs no call, which lets a short caller keep all its values in registers.
+    #[inline(always)]
+    pub(crate) fn lock_if_owner(&self) -> Option<Guard<'_, T>> {
+        self.enter_as_owner().map(|held| self.guard(held))
+    }
+
+    #[inline(always)]
+    fn guard<'a>(&'a self, held: &'a AtomicBool) -> Guard<'a, T> {
         Guard { value: &self.value, held, _lends: PhantomData }
     }
 
@@ -72,7 +83,7 @@ impl<T, const STREAK: u32> BiasedLock<T, STREAK> {
         let pointer = self.owner.load(Ordering::Acquire);
         // SAFETY: null or alive (Kept).
         let owner = unsafe { pointer.as_ref() }?;
-        if owner.thread != thread_key() || owner.inside.load(Ordering::Relaxed) {
+        if owner.thread.load(Ordering::Relaxed) != thread_key() || owner.inside.load(Ordering::Relaxed) {
             return None;
         }
         owner.inside.store(true, Ordering::Relaxed);
@@ -111,9 +122,11 @@ impl<T, const STREAK: u32> BiasedLock<T, STREAK> {
             return &self.gate;
         }
 
-        let known = history.owners.iter().position(|owner| owner.thread == thread);
+        let known = history.owners.iter().position(|owner| owner.thread.load(Ordering::Relaxed) == thread);
         let index = known.unwrap_or_else(|| {
-            history.owners.push(Arc::new(Owner { thread, inside: AtomicBool::new(false) }));
+            history
+                .owners
+                .push(Arc::new(Owner { thread: AtomicU64::new(thread), inside: AtomicBool::new(false) }));
             history.owners.len() - 1
         });
         let pointer = Arc::as_ptr(&history.owners[index]);

@@ -15,7 +15,7 @@ pub(crate) struct Doorbell<'a>(pub(crate) &'a AtomicU32);
 
 impl<'a> Doorbell<'a> {
     /// Wakes all who have armed the bell. Call it after the store that makes their condition true.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ring(self) {
         // Pairs with the heavy fence in `arm`.
         membarrier::light();

@@ -7,7 +7,7 @@ pub(crate) use crate::os::{futex, membarrier};
 
 /// A number that is not zero, and that no other live thread has.
 #[inline]
-pub(crate) fn thread_key() -> usize {
+pub(crate) fn thread_key() -> u64 {
     thread_local!(static ANCHOR: u8 = const { 0 });
-    ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr())
+    ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr() as u64)
 }

@@ -8,7 +8,7 @@ pub(crate) use loom::thread::yield_now;
 #[derive(Default)]
 struct Kernel {
     /// Not loom's, so that numbering the threads orders nothing.
-    threads: std::sync::atomic::AtomicUsize,
+    threads: std::sync::atomic::AtomicU64,
     /// One word for each thread, through which a heavy fence meets that thread's light ones.
     interrupts: [AtomicU32; 3],
     futex_queue: Mutex<()>,
@@ -24,8 +24,8 @@ pub(crate) fn boot() {
     thread_key();
 }
 
-pub(crate) fn thread_key() -> usize {
-    loom::thread_local!(static KEY: usize = KERNEL.threads.fetch_add(1, Ordering::Relaxed) + 1);
+pub(crate) fn thread_key() -> u64 {
+    loom::thread_local!(static KEY: u64 = KERNEL.threads.fetch_add(1, Ordering::Relaxed) + 1);
     KEY.with(|key| *key)
 }
 
@@ -34,7 +34,7 @@ pub(crate) mod membarrier {
     use super::{KERNEL, Ordering, thread_key};
 
     pub(crate) fn light() {
-        KERNEL.interrupts[thread_key() - 1].fetch_add(1, Ordering::AcqRel);
+        KERNEL.interrupts[thread_key() as usize - 1].fetch_add(1, Ordering::AcqRel);
     }
 
     pub(crate) fn heavy() {

@@ -165,6 +165,11 @@ pub(super) struct Unread<'a> {
 
 impl Unread<'_> {
     #[inline(always)]
+    pub(super) fn is_inline(&self) -> bool {
+        self.place.offset.is_none()
+    }
+
+    #[inline(always)]
     pub(super) fn contents(&self) -> (&Header, &[u8]) {
         let (header, payload) = self.reader.channel.frame(self.place);
         // SAFETY: the place is ours until `release`, which ends the borrow (Sole ends), and valid (In bounds).

@@ -84,14 +84,18 @@ impl Transport {
 
     /// Gets the memory that frames of up to `len` bytes to `peer` need.
     pub(crate) fn prepare(&mut self, peer: Peer, len: usize) -> Result<()> {
+        let len = len.min(self.max_payload());
         let link = &mut self.links[peer.index()];
         if len < link.ready_below {
             return Ok(());
         }
         let me = self.member.peer();
         let offset = TRANSPORT_OFFSET + channel_offset(self.inboxes.len(), self.shape, me, peer) as u64;
-        let (needed, ready_below) =
-            if len <= INLINE { (self.shape.head, INLINE + 1) } else { (self.shape.len(), usize::MAX) };
+        let (needed, ready_below) = if len <= INLINE {
+            (self.shape.head, INLINE + 1)
+        } else {
+            (self.shape.len(), self.shape.geometry().max_len() + 1)
+        };
         self.member.file().commit(offset, needed)?;
         if std::mem::replace(&mut link.ready_below, ready_below) == 0 {
             let inbox = &self.inboxes[peer.index()];
@@ -103,7 +107,7 @@ impl Transport {
     }
 
     /// Sends a frame whose `len` bytes of payload `fill` writes. Returns false, and does nothing, if there
-    /// is no room now or the peer has not been prepared for that length.
+    /// is no room now or the peer has not been prepared for that length, or no frame is that long.
     #[inline(always)]
     pub(crate) fn send(
         &mut self,
@@ -164,6 +168,12 @@ impl Transport {
             return None;
         }
         Some(Arrival { frame: link.reader.peek()?, bell: link.bell })
+    }
+
+    /// Like [`peek`](Self::peek), but quicker, and blind to a frame whose payload has more than a few words.
+    #[inline(always)]
+    pub(crate) fn peek_short(&mut self, peer: Peer) -> Option<Arrival<'_>> {
+        self.peek(peer).filter(|arrival| arrival.frame.is_inline())
     }
 }
 

@@ -150,6 +150,7 @@ impl Comm {
         let hints = &self.0.hints;
         hints.record(given, |key| ASSERTIONS.contains(&key));
         self.forbid_wildcards(hints.holds(NO_ANY_SOURCE), hints.holds(NO_ANY_TAG));
+        self.demand_exact_length(hints.holds(EXACT_LENGTH));
         Ok(())
     }
 }

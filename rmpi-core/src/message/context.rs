@@ -11,12 +11,11 @@ use std::task::Poll;
 
 use super::buffered::SendBuffer;
 use super::engine::Engine;
-use super::envelope::{ContextId, Envelope};
+use super::envelope::{ContextId, Envelope, Pattern};
 use super::exchange::departed;
 use super::outbound::SendMode;
 use super::request::{Request, Transfer};
 use super::status::Status;
-use super::unexpected::EarlyId;
 use crate::datatype::{Buffer, BufferMut};
 use crate::ensure;
 use crate::error::Result;
@@ -40,6 +39,7 @@ pub struct Context {
     targets: Group,
     no_any_source: AtomicBool,
     no_any_tag: AtomicBool,
+    exact_length: AtomicBool,
     send_buffer: SendBuffer,
 }
 
@@ -56,6 +56,7 @@ impl Context {
             targets,
             no_any_source: false.into(),
             no_any_tag: false.into(),
+            exact_length: false.into(),
             send_buffer: SendBuffer::default(),
         }
     }
@@ -113,6 +114,11 @@ impl Context {
         self.no_any_tag.store(any_tag, Ordering::Relaxed);
     }
 
+    /// Makes a message that does not fill its receive an error, as the hint `mpi_assert_exact_length` asks.
+    pub(crate) fn demand_exact_length(&self, exact: bool) {
+        self.exact_length.store(exact, Ordering::Relaxed);
+    }
+
     /// The process that a rank argument names, or none for [`Rank::NULL`].
     #[inline(always)]
     fn resolve(&self, role: &'static str, rank: Rank) -> Result<Option<Peer>> {
@@ -131,21 +137,22 @@ impl Context {
         Ok(self.resolve("destination", destination)?.map(|peer| (peer, envelope)))
     }
 
-    /// What a receive matches, and its one possible sender if it has one. Nothing for [`Rank::NULL`].
+    /// What a receive asks for. Nothing for [`Rank::NULL`].
     #[inline(always)]
-    fn pattern(&self, source: Rank, tag: Tag) -> Result<Option<(Option<Peer>, Envelope)>> {
+    pub(super) fn pattern(&self, source: Rank, tag: Tag) -> Result<Option<Pattern>> {
         if tag.0 < 0 {
             ensure!(tag == Tag::ANY, Tag, "a receive's tag must not be negative, but is {tag}");
             let forbidden = self.no_any_tag.load(Ordering::Relaxed);
             ensure!(!forbidden, Tag, "a receive of any tag breaks the hint mpi_assert_no_any_tag");
         }
         let wanted = Envelope { context: self.id, source, tag };
+        let exact = self.exact_length.load(Ordering::Relaxed);
         if source == Rank::ANY {
             let forbidden = self.no_any_source.load(Ordering::Relaxed);
             ensure!(!forbidden, Rank, "a receive from any source breaks the hint mpi_assert_no_any_source");
-            return Ok(Some((None, wanted)));
+            return Ok(Some(Pattern { wanted, from: None, exact }));
         }
-        Ok(self.resolve("source", source)?.map(|peer| (Some(peer), wanted)))
+        Ok(self.resolve("source", source)?.map(|peer| Pattern { wanted, from: Some(peer), exact }))
     }
 
     /// Checks the arguments of a send that is to start later.
@@ -242,9 +249,13 @@ impl Context {
         tag: Tag,
         buffer: &mut BufferMut<'_>,
     ) -> Result<Option<Status>> {
-        let Some((from, wanted)) = self.pattern(source, tag)? else { return Ok(Some(Status::NULL)) };
-        let looks = if self.engine.is_crowded() { 0 } else { DIRECT_LOOKS };
-        Ok(self.engine.lock().try_receive(from, wanted, buffer, looks))
+        let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Status::NULL)) };
+        Ok(self.engine.lock().try_receive(pattern, buffer, self.direct_looks()))
+    }
+
+    #[inline(always)]
+    pub(super) fn direct_looks(&self) -> u32 {
+        if self.engine.is_crowded() { 0 } else { DIRECT_LOOKS }
     }
 
     /// Starts a receive.
@@ -254,10 +265,10 @@ impl Context {
     #[inline]
     #[doc(alias = "MPI_Irecv")]
     pub unsafe fn start_receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Request> {
-        if let Some((from, wanted)) = self.pattern(source, tag)?
+        if let Some(pattern) = self.pattern(source, tag)?
             && let Some(mut exchange) = self.engine.lock_if_owner()
             // SAFETY: the caller's promise (Lent).
-            && let Some(id) = exchange.protocol.try_post(wanted, from, #[inline(always)] || unsafe { buffer.reborrow().detach() })
+            && let Some(id) = exchange.protocol.try_post(pattern, #[inline(always)] || unsafe { buffer.reborrow().detach() })
         {
             return Ok(Request::of(id));
         }
@@ -270,68 +281,16 @@ impl Context {
     #[cold]
     #[inline(never)]
     unsafe fn post(&self, source: Rank, tag: Tag, buffer: BufferMut<'_>) -> Result<Request> {
-        let Some((from, wanted)) = self.pattern(source, tag)? else {
+        let Some(pattern) = self.pattern(source, tag)? else {
             return Ok(Request::finished(Ok(Status::NULL)));
         };
-        let mut exchange = self.engine.lock();
         // SAFETY: the caller's promise (Lent).
-        let id = exchange.protocol.post(wanted, from, || unsafe { buffer.detach() })?;
-        exchange.flush();
-        Engine::unlock(exchange);
-        Ok(Request::of(id))
-    }
-
-    /// Waits for a message that matches, and leaves it to be received.
-    #[doc(alias = "MPI_Probe")]
-    pub fn probe(&self, source: Rank, tag: Tag) -> Result<Status> {
-        Ok(self.await_message(source, tag, false)?.status)
-    }
-
-    /// Like [`probe`](Self::probe), without waiting.
-    #[doc(alias = "MPI_Iprobe")]
-    pub fn try_probe(&self, source: Rank, tag: Tag) -> Result<Option<Status>> {
-        Ok(self.poll_message(source, tag, false)?.map(|message| message.status))
-    }
-
-    /// Waits for a message that matches, and sets it aside so that only the result can receive it.
-    #[doc(alias = "MPI_Mprobe")]
-    pub fn claim(&self, source: Rank, tag: Tag) -> Result<Message> {
-        self.await_message(source, tag, true)
-    }
-
-    /// Like [`claim`](Self::claim), without waiting.
-    #[doc(alias = "MPI_Improbe")]
-    pub fn try_claim(&self, source: Rank, tag: Tag) -> Result<Option<Message>> {
-        self.poll_message(source, tag, true)
-    }
-
-    fn find_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Option<Message>> {
-        let Some((_, wanted)) = self.pattern(source, tag)? else {
-            return Ok(Some(Message { id: None, status: Status::NULL }));
-        };
-        self.engine.inspect(|exchange| {
-            let protocol = &mut exchange.protocol;
-            protocol.check_open()?;
-            let found = if claim { protocol.claim(wanted) } else { protocol.probe(wanted) };
-            Ok(found.map(|(id, status)| Message { id: claim.then_some(id), status }))
+        let buffer = unsafe { buffer.detach() };
+        self.engine.change_quietly(|exchange| {
+            let id = exchange.protocol.post(pattern, buffer)?;
+            exchange.flush();
+            Ok(Request::of(id))
         })
-    }
-
-    fn poll_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Option<Message>> {
-        if let Some(message) = self.find_message(source, tag, claim)? {
-            return Ok(Some(message));
-        }
-        self.engine.progress_politely();
-        self.find_message(source, tag, claim)
-    }
-
-    fn await_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
-        self.engine.block_on(self.until(source, || self.find_message(source, tag, claim).transpose()))?
-    }
-
-    /// Whether a message that matches is waiting to be received. It drives no progress.
-    pub(crate) fn has_message(&self, source: Rank, tag: Tag) -> bool {
-        matches!(self.find_message(source, tag, false), Ok(Some(_)))
     }
 
     /// Starts a standard send within an `async` operation.
@@ -385,55 +344,5 @@ impl Context {
     #[inline]
     pub(crate) fn wake(&self, rank: Rank) {
         self.engine.member().doorbell(self.targets.peer(rank.index())).ring();
-    }
-}
-
-/// A message that has been set aside for its holder. If that drops it, nobody receives it.
-#[derive(Debug)]
-#[must_use = "only this handle can receive the message"]
-#[doc(alias = "MPI_Message")]
-pub struct Message {
-    /// None stands for the empty message from [`Rank::NULL`].
-    id: Option<EarlyId>,
-    status: Status,
-}
-
-impl Message {
-    /// Its source, tag and length.
-    pub fn status(&self) -> Status {
-        self.status
-    }
-
-    /// Receives it. Fails like [`Context::receive`].
-    #[doc(alias = "MPI_Mrecv")]
-    pub fn receive(self, buffer: BufferMut<'_>) -> Result<Status> {
-        // SAFETY: the request is completed or dropped here (Lent).
-        unsafe { self.start_receive(buffer) }?.wait()
-    }
-
-    /// Starts to receive it.
-    ///
-    /// # Safety
-    /// As for [`Context::start_receive`].
-    #[doc(alias = "MPI_Imrecv")]
-    pub unsafe fn start_receive(mut self, buffer: BufferMut<'_>) -> Result<Request> {
-        let Some(message) = self.id.take() else { return Ok(Request::finished(Ok(self.status))) };
-        // SAFETY: the caller's promise (Lent).
-        let buffer = unsafe { buffer.detach() };
-        Engine::running().change(|exchange| {
-            let id = exchange.protocol.receive_claimed(message, buffer)?;
-            exchange.flush();
-            Ok(Request::of(id))
-        })
-    }
-}
-
-impl Drop for Message {
-    fn drop(&mut self) {
-        if self.id.is_some() {
-            let discarded = Self { id: self.id.take(), status: self.status };
-            // SAFETY: the buffer has no bytes. Receiving into it frees the message and its sender.
-            drop(unsafe { discarded.start_receive(BufferMut::empty()) });
-        }
     }
 }

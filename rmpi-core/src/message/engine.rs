@@ -85,7 +85,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Takes the lock. Whoever may finish an operation under it releases it with [`unlock`](Self::unlock).
+    /// Takes the lock, for a caller that finishes no operation that others may know of.
     #[inline(always)]
     pub(super) fn lock(&self) -> Guard<'_, Exchange> {
         self.exchange.lock()
@@ -97,21 +97,7 @@ impl Engine {
         self.exchange.lock_if_owner()
     }
 
-    /// Releases the lock, and then runs what had to wait for that.
-    #[inline(always)]
-    pub(super) fn unlock(exchange: Guard<'_, Exchange>) {
-        #[cold]
-        fn run_deferred(mut exchange: Guard<'_, Exchange>) {
-            let deferred = std::mem::take(&mut exchange.protocol.operations.deferred);
-            drop(exchange);
-            deferred.into_iter().for_each(Deferred::run);
-        }
-        if !exchange.protocol.operations.deferred.is_empty() {
-            run_deferred(exchange);
-        }
-    }
-
-    /// Runs `action` under the lock, for one that finishes no operation that others may know of.
+    /// Runs `action` under the [`lock`](Self::lock).
     #[inline]
     pub(super) fn inspect<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
         action(&mut self.lock())
@@ -130,7 +116,9 @@ impl Engine {
     pub(super) fn change_quietly<T>(&self, action: impl FnOnce(&mut Exchange) -> T) -> T {
         let mut exchange = self.lock();
         let value = action(&mut exchange);
-        Self::unlock(exchange);
+        if !exchange.protocol.operations.deferred.is_empty() {
+            run_deferred(exchange);
+        }
         value
     }
 
@@ -272,3 +260,11 @@ impl Engine {
 
 /// A thread that is about to sleep.
 pub(super) struct Drowsy(Option<crate::sync::doorbell::Armed<'static>>);
+
+/// Releases the lock, and then runs what had to wait for that.
+#[inline(never)]
+fn run_deferred(mut exchange: Guard<'_, Exchange>) {
+    let deferred = std::mem::take(&mut exchange.protocol.operations.deferred);
+    drop(exchange);
+    deferred.into_iter().for_each(Deferred::run);
+}

@@ -35,6 +35,16 @@ pub(super) struct Envelope {
     pub(super) tag: Tag,
 }
 
+/// What a receive asks for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pattern {
+    pub(super) wanted: Envelope,
+    /// The only peer that can satisfy it, if there is just one.
+    pub(super) from: Option<Peer>,
+    /// Whether a message that does not fill the buffer is an error.
+    pub(super) exact: bool,
+}
+
 /// Which wildcards a receive uses: one of four kinds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Wildcards(pub(super) usize);

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use zerocopy::FromBytes;
 
-use super::envelope::Envelope;
+use super::envelope::{Envelope, Pattern};
 use super::exchange::{BYTES_PER_PASS, Exchange, FINALIZED, Phase, Protocol, cost};
 use super::frame::{Frame, Terms};
 use super::operation::{OperationId, Work};
@@ -29,25 +29,15 @@ struct Announcement {
 }
 
 impl Announcement {
-    #[inline]
-    fn eager(peer: Peer, envelope: Envelope, signature: Signature, len: usize) -> Self {
-        Self { peer, envelope, signature, len, offer: None, buffered: true }
-    }
-
     /// What its sender has paid.
     #[inline]
     fn credit(self) -> usize {
         if self.buffered { cost(self.len) } else { 0 }
     }
 
-    #[inline]
-    fn status(self) -> Status {
-        Status { source: self.envelope.source, tag: self.envelope.tag, len: self.len, cancelled: false }
-    }
-
     /// The outcome of receiving this message into `buffer`. A buffer that does not fit is left untouched.
     #[inline(always)]
-    fn outcome(self, buffer: &BufferMut<'_>) -> Result<Status> {
+    fn outcome(self, buffer: &BufferMut<'_>, exact: bool) -> Result<Status> {
         let (Self { signature, len, .. }, room) = (self, buffer.len());
         let Envelope { source, tag, .. } = self.envelope;
         ensure!(
@@ -61,7 +51,13 @@ impl Announcement {
             Type,
             "rank {source} sent {signature} with tag {tag}, but the receive is of {layout}"
         );
-        Ok(self.status())
+        ensure!(
+            len == room || !exact,
+            Count,
+            "a message of {len} bytes from rank {source} with tag {tag} in a buffer of {room} bytes breaks the hint \
+             mpi_assert_exact_length"
+        );
+        Ok(Status::of(self.envelope, len))
     }
 }
 
@@ -79,22 +75,14 @@ pub(super) enum Stream {
 }
 
 enum Stage {
-    /// `from` is the only peer that can satisfy it, if there is just one.
-    Posted {
-        wanted: Envelope,
-        from: Option<Peer>,
-    },
-    Filling {
-        filled: usize,
-        len: usize,
-        outcome: Result<Status>,
-    },
+    Posted(Pattern),
+    Filling { filled: usize, len: usize, outcome: Result<Status> },
 }
 
 /// A receive that is not complete.
 pub(super) struct Receiving {
     /// Without one, the data is thrown away.
-    pub(super) buffer: Option<RetainedBufferMut>,
+    buffer: Option<RetainedBufferMut>,
     stage: Stage,
 }
 
@@ -103,9 +91,18 @@ impl Receiving {
     #[inline]
     pub(super) fn awaited(&self) -> Option<Peer> {
         match self.stage {
-            Stage::Posted { from, .. } => from,
+            Stage::Posted(pattern) => pattern.from,
             Stage::Filling { .. } => None,
         }
+    }
+
+    /// Stores the whole of a short message in a posted receive, if that takes no call.
+    #[inline(always)]
+    pub(super) fn try_store(&mut self, signature: Signature, data: &[u8]) -> bool {
+        let Self { buffer: Some(buffer), stage: Stage::Posted(Pattern { exact: false, .. }) } = self else {
+            return false;
+        };
+        buffer.try_store(signature, data)
     }
 
     /// Stops using the receiver's buffer.
@@ -124,59 +121,33 @@ impl Protocol {
     }
 
     #[inline(always)]
-    fn insert_receive(
+    pub(super) fn insert_receive(
         &mut self,
+        pattern: Pattern,
         buffer: impl FnOnce() -> RetainedBufferMut,
-        wanted: Envelope,
-        from: Option<Peer>,
     ) -> OperationId {
-        let stage = Stage::Posted { wanted, from };
         self.operations.insert(
             #[inline(always)]
-            || Work::Receive(Receiving { buffer: Some(buffer()), stage }),
+            || Work::Receive(Receiving { buffer: Some(buffer()), stage: Stage::Posted(pattern) }),
         )
     }
 
     /// Starts a receive.
-    #[inline(always)]
-    pub(super) fn post(
-        &mut self,
-        wanted: Envelope,
-        from: Option<Peer>,
-        buffer: impl FnOnce() -> RetainedBufferMut,
-    ) -> Result<OperationId> {
+    pub(super) fn post(&mut self, pattern: Pattern, buffer: RetainedBufferMut) -> Result<OperationId> {
         self.check_open()?;
-        let id = self.insert_receive(buffer, wanted, from);
-        if !self.unexpected.is_empty()
-            && let Some((message, _)) = self.claim(wanted)
-        {
-            self.begin_early(id, message);
-        } else {
-            self.posted.push(wanted, id);
+        let id = self.insert_receive(pattern, || buffer);
+        match self.claim(pattern.wanted) {
+            Some((message, _)) => self.begin_early(id, message),
+            None => self.posted.push(pattern.wanted, id),
         }
         Ok(id)
-    }
-
-    /// Starts a receive if no message is waiting and no table must grow.
-    #[inline(always)]
-    pub(super) fn try_post(
-        &mut self,
-        wanted: Envelope,
-        from: Option<Peer>,
-        buffer: impl FnOnce() -> RetainedBufferMut,
-    ) -> Option<OperationId> {
-        let id = self.operations.vacancy()?;
-        if self.phase == Phase::Open && self.unexpected.is_empty() && self.posted.has_room() {
-            self.posted.push(wanted, id);
-            return Some(self.insert_receive(buffer, wanted, from));
-        }
-        None
     }
 
     /// The message that a receive would take now.
     pub(super) fn probe(&mut self, wanted: Envelope) -> Option<(EarlyId, Status)> {
         let message = self.unexpected.find(wanted)?;
-        Some((message, self.early[message.0 as usize].announcement.status()))
+        let Announcement { envelope, len, .. } = self.early[message.0 as usize].announcement;
+        Some((message, Status::of(envelope, len)))
     }
 
     /// Like [`probe`](Self::probe), and no other receive can take the message afterwards.
@@ -189,10 +160,12 @@ impl Protocol {
     pub(super) fn receive_claimed(
         &mut self,
         message: EarlyId,
+        exact: bool,
         buffer: RetainedBufferMut,
     ) -> Result<OperationId> {
         self.check_open()?;
-        let id = self.insert_receive(|| buffer, self.early[message.0 as usize].announcement.envelope, None);
+        let wanted = self.early[message.0 as usize].announcement.envelope;
+        let id = self.insert_receive(Pattern { wanted, from: None, exact }, || buffer);
         self.begin_early(id, message);
         Ok(id)
     }
@@ -204,7 +177,7 @@ impl Protocol {
 
     /// Ends a receive that has not matched. Returns false if it has.
     pub(super) fn unpost(&mut self, id: OperationId, outcome: Result<Status>) -> bool {
-        let Stage::Posted { wanted, .. } = self.receiving(id).stage else { return false };
+        let Stage::Posted(Pattern { wanted, .. }) = self.receiving(id).stage else { return false };
         self.posted.remove(wanted, id);
         self.operations.finish(id, outcome);
         true
@@ -219,7 +192,8 @@ impl Protocol {
         }
         let receiving = self.receiving(id);
         let mut buffer = receiving.buffer.as_mut().expect("a posted receive has its buffer").as_buffer_mut();
-        let outcome = message.outcome(&buffer);
+        let outcome =
+            message.outcome(&buffer, matches!(receiving.stage, Stage::Posted(Pattern { exact: true, .. })));
         match outcome {
             Ok(_) => buffer.unpack(0, data),
             Err(_) => receiving.let_go(),
@@ -252,7 +226,7 @@ impl Protocol {
 
     /// Gives back the credit of messages that we no longer buffer.
     #[inline(always)]
-    fn repay(&mut self, peer: Peer, credit: usize) {
+    pub(super) fn repay(&mut self, peer: Peer, credit: usize) {
         let link = &mut self.links[peer.index()];
         link.freed += credit;
         if link.freed >= self.limits.credit / 4 {
@@ -336,28 +310,16 @@ impl Protocol {
         }
     }
 
-    /// Handles the frames that are not the common `Message`.
-    /// Handles the commonest frame without a call: a short message that the oldest receive takes as it is.
-    #[inline(always)]
-    fn try_deliver(&mut self, header: &Header, payload: &[u8]) -> bool {
-        let Some((envelope, signature)) = Frame::decode_whole(header, payload.len()) else { return false };
-        let status =
-            Status { source: envelope.source, tag: envelope.tag, len: payload.len(), cancelled: false };
-        let Some(id) = self.posted.oldest_for(envelope) else { return false };
-        let finished = self.operations.try_finish(id, status, signature, payload);
-        if finished {
-            self.posted.take_oldest();
-        }
-        finished
-    }
-
     /// Handles any frame. Answers like [`on_announcement`](Self::on_announcement).
     #[inline(always)]
     fn on_frame(&mut self, peer: Peer, header: &Header, payload: &[u8]) -> bool {
         let Frame::Message { envelope, signature, len } = Frame::decode(header) else {
             return self.on_other(peer, header, payload);
         };
-        self.on_announcement(Announcement::eager(peer, envelope, signature, len), payload)
+        self.on_announcement(
+            Announcement { peer, envelope, signature, len, offer: None, buffered: true },
+            payload,
+        )
     }
 
     #[inline(never)]
@@ -393,9 +355,7 @@ impl Exchange {
     }
 
     fn drain_some(&mut self, peer: Peer) -> bool {
-        let delivered = self.deliver_short(peer);
-        self.protocol.repay(peer, delivered);
-        if delivered > 0 {
+        if self.try_deliver(peer) {
             return true;
         }
         let mut spent = 0;
@@ -411,61 +371,5 @@ impl Exchange {
             }
         }
         true
-    }
-
-    /// Delivers short messages for as long as each is for the oldest receive. Returns their cost.
-    #[inline(never)]
-    fn deliver_short(&mut self, peer: Peer) -> usize {
-        let mut spent = 0;
-        while let Some(arrival) = self.transport.peek_short(peer)
-            && let (header, payload) = arrival.contents()
-            && self.protocol.try_deliver(header, payload)
-        {
-            spent += cost(payload.len());
-            arrival.consume();
-        }
-        spent
-    }
-
-    /// Receives the next frame straight into `buffer`, if that is what a receive would do and it succeeds.
-    ///
-    /// It looks for one `looks` times more, and gives up at once if anything else needs attention.
-    #[inline(always)]
-    pub(super) fn try_receive(
-        &mut self,
-        from: Option<Peer>,
-        wanted: Envelope,
-        buffer: &mut BufferMut<'_>,
-        mut looks: u32,
-    ) -> Option<Status> {
-        let Self { transport, protocol, runnable, .. } = self;
-        let idle = protocol.posted.is_empty() && protocol.backlog.is_empty() && runnable.is_empty();
-        if !(idle && protocol.phase == Phase::Open) {
-            return None;
-        }
-        if !protocol.unexpected.is_empty() && protocol.unexpected.find(wanted).is_some() {
-            return None;
-        }
-        let (peer, arrival) = loop {
-            if let Some(peer) = from.or_else(|| transport.next_sender())
-                && let Some(arrival) = transport.peek(peer)
-            {
-                break (peer, arrival);
-            }
-            looks = looks.checked_sub(1)?;
-            std::hint::spin_loop();
-        };
-        let (header, payload) = arrival.contents();
-        let len = payload.len();
-        let (envelope, signature) = Frame::decode_whole(header, len)?;
-        if !wanted.admits(envelope) || len > buffer.len() || !buffer.accepts(signature, len) {
-            return None;
-        }
-        buffer.unpack(0, payload);
-        arrival.consume();
-        let message = Announcement::eager(peer, envelope, signature, len);
-        protocol.repay(message.peer, message.credit());
-        self.flush();
-        Some(message.status())
     }
 }

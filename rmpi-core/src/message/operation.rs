@@ -79,6 +79,7 @@ pub(super) struct Operations {
 }
 
 impl Operations {
+    /// `work` runs when its place is known, so that its value is built there.
     #[inline(always)]
     pub(super) fn insert(&mut self, work: impl FnOnce() -> Work) -> OperationId {
         if self.vacancy().is_none() {
@@ -130,8 +131,8 @@ impl Operations {
         data: &[u8],
     ) -> bool {
         let Operation { work, owner: Owner::Polling } = &mut self.table[id.index()] else { return false };
-        let Work::Receive(Receiving { buffer: Some(buffer), .. }) = work else { return false };
-        let stored = buffer.try_store(signature, data);
+        let Work::Receive(receiving) = work else { return false };
+        let stored = receiving.try_store(signature, data);
         if stored {
             // A posted receive of a predefined type owns nothing.
             mem::forget(mem::replace(work, Work::Done(Ok(status))));

@@ -26,7 +26,7 @@ pub enum SendMode {
 }
 
 /// Messages up to this length take one frame. Longer ones take several, so that both ranks copy at once.
-const ONE_FRAME: usize = 8 << 10;
+pub(super) const ONE_FRAME: usize = 8 << 10;
 
 /// The length of the pieces of a message of `len` bytes.
 fn piece_len(len: usize) -> usize {
@@ -127,27 +127,6 @@ impl Protocol {
 }
 
 impl Exchange {
-    /// Sends a short message, unless that would mean waiting.
-    #[inline(always)]
-    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
-        let (link, len) = (&mut self.protocol.links[peer.index()], data.len());
-        if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
-            return false;
-        }
-        let header = Frame::Message { envelope, signature: data.signature(), len }.encode();
-        let sent = self.transport.send(
-            peer,
-            header,
-            len,
-            #[inline(always)]
-            |payload| data.pack_start(payload),
-        );
-        if sent {
-            link.credit -= cost(len);
-        }
-        sent
-    }
-
     /// Starts any send.
     pub(super) fn start_send(
         &mut self,

@@ -1,5 +1,6 @@
 //! What a completed operation reports.
 
+use super::envelope::Envelope;
 use crate::ids::{Rank, Tag};
 
 /// The source, tag and length of a message. Other operations report [`Status::EMPTY`].
@@ -23,4 +24,9 @@ impl Status {
     /// The status of a receive from [`Rank::NULL`].
     pub const NULL: Self = Self { source: Rank::NULL, ..Self::EMPTY };
     pub(super) const CANCELLED: Self = Self { cancelled: true, ..Self::EMPTY };
+
+    #[inline(always)]
+    pub(super) fn of(Envelope { source, tag, .. }: Envelope, len: usize) -> Self {
+        Self { source, tag, len, cancelled: false }
+    }
 }

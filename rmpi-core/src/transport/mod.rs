@@ -6,7 +6,7 @@
 
 mod shm;
 
-pub(crate) use shm::Transport;
+pub(crate) use shm::{Arrival, Transport};
 
 /// The fixed part of a frame.
 pub(crate) type Header = [u64; 3];

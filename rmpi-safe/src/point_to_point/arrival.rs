@@ -73,28 +73,62 @@ pub(super) fn matched_value<T: Equivalence>(message: message::Message) -> errors
     unsafe { slot.filled(status) }
 }
 
+/// Receives a message as however many values it has.
+#[inline]
+pub(super) fn vector<T: Equivalence>(
+    context: &Context,
+    source: ids::Rank,
+    tag: ids::Tag,
+) -> errors::Result<(Vec<T>, Status)> {
+    let (mut values, mut count) = (Vec::new(), 0);
+    // SAFETY: only the last buffer is used, and a receive that succeeds has written all of it (Whole).
+    unsafe {
+        let status = context.receive_placed(source, tag, |status| {
+            room_for(status, &mut values).inspect(|room| count = room.count())
+        })?;
+        values.set_len(count);
+        Ok((values, Status(status)))
+    }
+}
+
 /// Receives a matched message as however many values it has.
 pub(super) fn matched_vector<T: Equivalence>(message: message::Message) -> errors::Result<(Vec<T>, Status)> {
-    let (layout, message::Status { source, tag, len, .. }) = (T::equivalent_layout(), message.status());
+    let mut values = Vec::new();
+    // SAFETY: the buffer is used here alone, and a receive that succeeds has written all of it (Whole).
+    unsafe {
+        let room = room_for(message.status(), &mut values)?;
+        let count = room.count();
+        let status = message.receive(room)?;
+        values.set_len(count);
+        Ok((values, Status(status)))
+    }
+}
+
+/// Room for the values of a message, in the spare capacity of an empty vector.
+///
+/// # Safety
+/// The buffer is only written, and not after the vector has been touched again.
+#[inline]
+unsafe fn room_for<'a, T: Equivalence>(
+    status: message::Status,
+    values: &mut Vec<T>,
+) -> errors::Result<ElementsMut<'a>> {
+    let (layout, message::Status { source, tag, len, .. }) = (T::equivalent_layout(), status);
     let count = layout.count_in(len).ok_or_else(|| {
         error!(
             Count,
             "a message of {len} bytes from rank {source} with tag {tag} is no whole number of {layout}"
         )
     })?;
-    let mut values = Vec::<T>::new();
     values
         .try_reserve_exact(count)
         .map_err(|_| error!(NoMem, "there is no memory for {count} of {layout}"))?;
-    // SAFETY: there is room for `count` values, the buffer is only written, and a receive that succeeds has
-    // written the message's whole length (Whole).
+    // SAFETY: there is room for `count` values, and the caller vouches for the buffer's use.
     unsafe {
         if layout.size() != size_of::<T>() {
             values.as_mut_ptr().write_bytes(0, count);
         }
-        let status = message.receive(ElementsMut::from_raw(values.as_mut_ptr().cast(), count, layout))?;
-        values.set_len(count);
-        Ok((values, Status(status)))
+        Ok(ElementsMut::from_raw(values.as_mut_ptr().cast(), count, layout))
     }
 }
 

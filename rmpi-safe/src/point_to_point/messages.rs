@@ -119,7 +119,7 @@ pub trait Messages: Communicator {
         source: impl Into<Option<Rank>>,
         tag: Tag,
     ) -> Result<(Vec<T>, Status)> {
-        self.as_core().claim(partner(source), ids::Tag(tag)).and_then(arrival::matched_vector).at_caller()
+        arrival::vector(self.as_core(), partner(source), ids::Tag(tag)).at_caller()
     }
 
     /// Receives a message into `buffer`, which may be longer.
@@ -178,9 +178,7 @@ pub trait Messages: Communicator {
     fn exchange_vec<T: Equivalence>(&self, route: Route, values: &[T]) -> Result<(Vec<T>, Status)> {
         let context = self.as_core();
         context
-            .send_during(route.0, lower(values), |source, tag| {
-                arrival::matched_vector(context.claim(source, tag)?)
-            })
+            .send_during(route.0, lower(values), |source, tag| arrival::vector(context, source, tag))
             .at_caller()
     }
 

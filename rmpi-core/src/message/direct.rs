@@ -1,0 +1,144 @@
+//! Short cuts for the common case of a send, a receive and a delivery.
+//!
+//! Each does exactly what `outbound` or `inbound` would, or does nothing and says so. They are written for the
+//! compiler: all of one is inlined into a function that calls nothing on its way and copies no struct through
+//! memory. Loading such a copy waits for all earlier stores, among them that of the last message sent.
+
+use super::envelope::{Envelope, Pattern};
+use super::exchange::{Exchange, Phase, Protocol, cost};
+use super::frame::Frame;
+use super::operation::OperationId;
+use super::outbound::ONE_FRAME;
+use super::status::Status;
+use crate::datatype::{Buffer, BufferMut, RetainedBufferMut, Signature};
+use crate::ids::Peer;
+use crate::transport::{Arrival, Header};
+
+impl Protocol {
+    /// Starts a receive, if no message is waiting and no table must grow.
+    #[inline(always)]
+    pub(super) fn try_post(
+        &mut self,
+        pattern: Pattern,
+        buffer: impl FnOnce() -> RetainedBufferMut,
+    ) -> Option<OperationId> {
+        let id = self.operations.vacancy()?;
+        if self.phase == Phase::Open && self.unexpected.is_empty() && self.posted.has_room() {
+            self.posted.push(pattern.wanted, id);
+            return Some(self.insert_receive(pattern, buffer));
+        }
+        None
+    }
+
+    /// Handles a frame, but for its credit, if it is a message that the oldest receive takes as it is.
+    #[inline(always)]
+    fn try_finish_oldest(&mut self, header: &Header, payload: &[u8]) -> bool {
+        let Some((envelope, signature)) = Frame::decode_whole(header, payload.len()) else { return false };
+        let Some(id) = self.posted.oldest_for(envelope) else { return false };
+        let finished =
+            self.operations.try_finish(id, Status::of(envelope, payload.len()), signature, payload);
+        if finished {
+            self.posted.take_oldest();
+        }
+        finished
+    }
+}
+
+impl Exchange {
+    /// Sends a short message, unless that would mean waiting.
+    #[inline(always)]
+    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
+        let (link, len) = (&mut self.protocol.links[peer.index()], data.len());
+        if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
+            return false;
+        }
+        let header = Frame::Message { envelope, signature: data.signature(), len }.encode();
+        let sent = self.transport.send(
+            peer,
+            header,
+            len,
+            #[inline(always)]
+            |payload| data.pack_start(payload),
+        );
+        if sent {
+            link.credit -= cost(len);
+        }
+        sent
+    }
+
+    /// Delivers short messages from `peer` while each is for the oldest receive. Returns whether any was.
+    #[inline(never)]
+    pub(super) fn try_deliver(&mut self, peer: Peer) -> bool {
+        let mut credit = 0;
+        while let Some(arrival) = self.transport.peek_short(peer)
+            && let (header, payload) = arrival.contents()
+            && self.protocol.try_finish_oldest(header, payload)
+        {
+            credit += cost(payload.len());
+            arrival.consume();
+        }
+        self.protocol.repay(peer, credit);
+        credit > 0
+    }
+
+    /// The message that a receive would take now, if that is a whole frame and nothing else needs attention.
+    ///
+    /// It looks for a frame `looks` more times before it gives up.
+    #[inline(always)]
+    pub(super) fn next_message(
+        &mut self,
+        Pattern { wanted, from, .. }: Pattern,
+        mut looks: u32,
+    ) -> Option<Next<'_>> {
+        let Self { transport, protocol, runnable, .. } = self;
+        let idle = protocol.posted.is_empty() && protocol.backlog.is_empty() && runnable.is_empty();
+        if !(idle && protocol.phase == Phase::Open) {
+            return None;
+        }
+        if !protocol.unexpected.is_empty() && protocol.unexpected.find(wanted).is_some() {
+            return None;
+        }
+        let peer = loop {
+            if let Some(peer) = from.or_else(|| transport.next_sender())
+                && transport.peek(peer).is_some()
+            {
+                break peer;
+            }
+            looks = looks.checked_sub(1)?;
+            std::hint::spin_loop();
+        };
+        let arrival = transport.peek(peer)?;
+        let (header, payload) = arrival.contents();
+        let (envelope, signature) = Frame::decode_whole(header, payload.len())?;
+        let status = Status::of(envelope, payload.len());
+        wanted.admits(envelope).then_some(Next { peer, status, signature, arrival })
+    }
+
+    /// Receives the [`next_message`](Self::next_message) straight into `buffer`, if that succeeds.
+    #[inline(always)]
+    pub(super) fn try_receive(
+        &mut self,
+        pattern: Pattern,
+        buffer: &mut BufferMut<'_>,
+        looks: u32,
+    ) -> Option<Status> {
+        let Next { peer, status, signature, arrival } = self.next_message(pattern, looks)?;
+        let fits = status.len == buffer.len() || (status.len < buffer.len() && !pattern.exact);
+        if !(fits && buffer.accepts(signature, status.len)) {
+            return None;
+        }
+        buffer.unpack(0, arrival.contents().1);
+        arrival.consume();
+        self.protocol.repay(peer, cost(status.len));
+        self.flush();
+        Some(status)
+    }
+}
+
+/// A message that is still in its ring.
+pub(super) struct Next<'a> {
+    pub(super) peer: Peer,
+    pub(super) status: Status,
+    signature: Signature,
+    arrival: Arrival<'a>,
+}

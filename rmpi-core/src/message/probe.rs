@@ -1,0 +1,156 @@
+//! Learning of a message before receiving it.
+//!
+//! Invariant **Lent**: as in `context`.
+#![expect(unsafe_code)]
+
+use super::context::Context;
+use super::engine::Engine;
+use super::envelope::Pattern;
+use super::request::Request;
+use super::status::Status;
+use super::unexpected::EarlyId;
+use crate::datatype::BufferMut;
+use crate::error::Result;
+use crate::ids::{Rank, Tag};
+
+impl Context {
+    /// Receives a message into a buffer of just its length, which `place` makes from its status.
+    ///
+    /// If another thread takes that message first, `place` is called again, and its first buffer is left unused.
+    ///
+    /// # Errors
+    /// As for [`receive`](Self::receive), and those of `place`, which consume the message too.
+    #[inline]
+    pub fn receive_placed<'a>(
+        &self,
+        source: Rank,
+        tag: Tag,
+        mut place: impl FnMut(Status) -> Result<BufferMut<'a>>,
+    ) -> Result<Status> {
+        if let Some((pattern, status)) = self.glimpse(source, tag)
+            && let Ok(mut buffer) = place(status)
+            && let Some(status) = self.receive_glimpsed(pattern, &mut buffer)
+        {
+            return Ok(status);
+        }
+        let message = self.claim(source, tag)?;
+        let buffer = place(message.status)?;
+        message.receive(buffer)
+    }
+
+    /// The next short message, and a pattern that takes it. Another thread may yet be quicker.
+    fn glimpse(&self, source: Rank, tag: Tag) -> Option<(Pattern, Status)> {
+        let pattern = self.pattern(source, tag).ok()??;
+        let mut exchange = self.engine().lock();
+        let next = exchange.next_message(pattern, self.direct_looks())?;
+        Some((Pattern { from: Some(next.peer), exact: true, ..pattern }, next.status))
+    }
+
+    fn receive_glimpsed(&self, pattern: Pattern, buffer: &mut BufferMut<'_>) -> Option<Status> {
+        self.engine().lock().try_receive(pattern, buffer, 0)
+    }
+
+    /// Waits for a message that matches, and leaves it to be received.
+    #[doc(alias = "MPI_Probe")]
+    pub fn probe(&self, source: Rank, tag: Tag) -> Result<Status> {
+        Ok(self.await_message(source, tag, false)?.status)
+    }
+
+    /// Like [`probe`](Self::probe), without waiting.
+    #[doc(alias = "MPI_Iprobe")]
+    pub fn try_probe(&self, source: Rank, tag: Tag) -> Result<Option<Status>> {
+        Ok(self.poll_message(source, tag, false)?.map(|message| message.status))
+    }
+
+    /// Waits for a message that matches, and sets it aside so that only the result can receive it.
+    #[doc(alias = "MPI_Mprobe")]
+    pub fn claim(&self, source: Rank, tag: Tag) -> Result<Message> {
+        self.await_message(source, tag, true)
+    }
+
+    /// Like [`claim`](Self::claim), without waiting.
+    #[doc(alias = "MPI_Improbe")]
+    pub fn try_claim(&self, source: Rank, tag: Tag) -> Result<Option<Message>> {
+        self.poll_message(source, tag, true)
+    }
+
+    fn find_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Option<Message>> {
+        let Some(Pattern { wanted, exact, .. }) = self.pattern(source, tag)? else {
+            return Ok(Some(Message { id: None, status: Status::NULL, exact: false }));
+        };
+        self.engine().inspect(|exchange| {
+            let protocol = &mut exchange.protocol;
+            protocol.check_open()?;
+            let found = if claim { protocol.claim(wanted) } else { protocol.probe(wanted) };
+            Ok(found.map(|(id, status)| Message { id: claim.then_some(id), status, exact }))
+        })
+    }
+
+    fn poll_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Option<Message>> {
+        if let Some(message) = self.find_message(source, tag, claim)? {
+            return Ok(Some(message));
+        }
+        self.engine().progress_politely();
+        self.find_message(source, tag, claim)
+    }
+
+    fn await_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
+        self.engine().block_on(self.until(source, || self.find_message(source, tag, claim).transpose()))?
+    }
+
+    /// Whether a message that matches is waiting to be received. It drives no progress.
+    pub(crate) fn has_message(&self, source: Rank, tag: Tag) -> bool {
+        matches!(self.find_message(source, tag, false), Ok(Some(_)))
+    }
+}
+
+/// A message that has been set aside for its holder. If that drops it, nobody receives it.
+#[derive(Debug)]
+#[must_use = "only this handle can receive the message"]
+#[doc(alias = "MPI_Message")]
+pub struct Message {
+    /// None stands for the empty message from [`Rank::NULL`].
+    id: Option<EarlyId>,
+    status: Status,
+    exact: bool,
+}
+
+impl Message {
+    /// Its source, tag and length.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Receives it. Fails like [`Context::receive`].
+    #[doc(alias = "MPI_Mrecv")]
+    pub fn receive(self, buffer: BufferMut<'_>) -> Result<Status> {
+        // SAFETY: the request is completed or dropped here (Lent).
+        unsafe { self.start_receive(buffer) }?.wait()
+    }
+
+    /// Starts to receive it.
+    ///
+    /// # Safety
+    /// As for [`Context::start_receive`].
+    #[doc(alias = "MPI_Imrecv")]
+    pub unsafe fn start_receive(mut self, buffer: BufferMut<'_>) -> Result<Request> {
+        let Some(message) = self.id.take() else { return Ok(Request::finished(Ok(self.status))) };
+        // SAFETY: the caller's promise (Lent).
+        let buffer = unsafe { buffer.detach() };
+        Engine::running().change(|exchange| {
+            let id = exchange.protocol.receive_claimed(message, self.exact, buffer)?;
+            exchange.flush();
+            Ok(Request::of(id))
+        })
+    }
+}
+
+impl Drop for Message {
+    fn drop(&mut self) {
+        if self.id.is_some() {
+            let discarded = Self { id: self.id.take(), ..*self };
+            // SAFETY: the buffer has no bytes. Receiving into it frees the message and its sender.
+            drop(unsafe { discarded.start_receive(BufferMut::empty()) });
+        }
+    }
+}

@@ -28,6 +28,8 @@ mod send_receive;
 mod set;
 mod status;
 mod task;
+#[cfg(test)]
+mod tests;
 mod unexpected;
 mod watcher;
 

@@ -8,27 +8,39 @@ use rmpi_safe::prelude::*;
 /// Less than the smallest allocation, leaked in each of 100,000 cycles.
 const SLACK_BYTES: u64 = 1 << 20;
 
+fn bytes_in_status(field: &str) -> Result<u64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    Ok(kilobytes.unwrap().trim().parse::<u64>().unwrap() << 10)
+}
+
+pub(crate) fn resident_bytes() -> Result<u64> {
+    bytes_in_status("VmRSS:")
+}
+
+pub(crate) fn peak_resident_bytes() -> Result<u64> {
+    bytes_in_status("VmHWM:")
+}
+
 #[derive(Debug)]
-struct Footprint {
-    resident_bytes: u64,
+pub(crate) struct Footprint {
+    pub(crate) resident_bytes: u64,
     /// What the job's shared file holds, whether or not this rank has it mapped.
-    shared_bytes: u64,
+    pub(crate) shared_bytes: u64,
     mappings: usize,
     descriptors: usize,
 }
 
 impl Footprint {
     /// Collective, so that no rank is in the middle of a cycle.
-    fn measure(world: &SimpleCommunicator) -> Result<Self> {
+    pub(crate) fn measure(world: &SimpleCommunicator) -> Result<Self> {
         world.barrier();
-        let status = fs::read_to_string("/proc/self/status")?;
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
         let descriptors: Vec<_> =
             fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.path()).collect();
         let is_shared =
             |path: &&_| fs::read_link(path).is_ok_and(|to| to.to_string_lossy().contains("memfd:rmpi"));
         let footprint = Self {
-            resident_bytes: resident.unwrap().trim().parse::<u64>().unwrap() << 10,
+            resident_bytes: resident_bytes()?,
             shared_bytes: fs::metadata(descriptors.iter().find(is_shared).unwrap())?.blocks() * 512,
             mappings: fs::read_to_string("/proc/self/maps")?.lines().count(),
             descriptors: descriptors.len(),

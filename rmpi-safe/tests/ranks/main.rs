@@ -4,6 +4,7 @@ mod callbacks;
 mod collectives;
 mod communicators;
 mod datatype;
+mod engine;
 mod environment;
 mod failure;
 mod footprint;

@@ -167,3 +167,25 @@ fn an_error_that_ends_a_job_prints_the_line_of_its_call() {
         let _ = rmpi_safe::launch(2, |world| world.send_to(2, 0, &1));
     });
 }
+
+#[rmpi_safe::test(ranks = 1)]
+fn a_short_message_breaks_the_promise_of_exact_lengths(world: SimpleCommunicator) -> Result<()> {
+    const HINT: &str = "mpi_assert_exact_length";
+    let comm = world.duplicate_with_info(&CommHints::builder().exact_length(true).build().into())?;
+    // Repeating lets this thread own the engine's lock, which the short cuts need.
+    for len in [1, 3000].repeat(50) {
+        let (sent, mut room) = (vec![1; len], vec![0; len + 1]);
+        comm.send_to(0, 0, &sent)?;
+        assert_fails(comm.receive_from_into(0, 0, &mut room), ErrorClass::Count, HINT);
+        let request = comm.start_receive_into(0, 0, room.clone())?;
+        comm.send_to(0, 0, &sent)?;
+        assert_fails(request.wait(), ErrorClass::Count, HINT);
+        comm.send_to(0, 0, &sent)?;
+        assert_fails(comm.matched_probe_from(0, 0)?.receive_into(&mut room), ErrorClass::Count, HINT);
+        assert!(room.iter().all(|&value| value == 0));
+        comm.send_to(0, 0, &sent)?;
+        comm.receive_from_into(0, 0, &mut room[..len])?;
+        assert_eq!(room[..len], sent);
+    }
+    Ok(())
+}

@@ -16,6 +16,8 @@ const LOST_SLICE: Duration = Duration::from_millis(1);
 thread_local! {
     /// While busy processes share our core we do not yield: a sleeper is let in ahead of them, a yielder is not.
     static SHY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// When the shyness after the last lost slice was to end, and how many had been lost in a row.
+    static LOSSES: Cell<Option<(Instant, u32)>> = const { Cell::new(None) };
 }
 
 /// How long one wait has been fruitless.
@@ -62,10 +64,19 @@ impl Patience {
         thread::yield_now();
         let after = Instant::now();
         if after - before > LOST_SLICE {
-            SHY_UNTIL.set(Some(after + (10 * (after - before)).min(100 * LOST_SLICE)));
+            note_loss(before, after);
         }
         self.yields += 1;
         self.yielding = Some((began, after));
         true
     }
+}
+
+/// Grows shy only as slices are lost in a row: a single one mostly goes to a rank of this job that is computing.
+fn note_loss(before: Instant, after: Instant) {
+    let streak =
+        LOSSES.get().filter(|&(until, _)| before < until + 5 * LOST_SLICE).map_or(0, |(_, count)| count);
+    let until = after + (streak.min(10) * (after - before)).min(100 * LOST_SLICE);
+    LOSSES.set(Some((until, streak.saturating_add(1))));
+    SHY_UNTIL.set(Some(until));
 }

@@ -9,6 +9,7 @@ macro_rules! chapters {
 }
 
 chapters! {
+    collectives
     communicators
     datatypes
     hints

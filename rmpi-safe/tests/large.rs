@@ -1,5 +1,6 @@
-//! Messages whose length or count does not fit in 32 bits. Each test needs up to 8 GiB of memory.
+//! Messages and collectives whose length or count does not fit in 32 bits. Each test needs up to 8 GiB of memory.
 
+use rmpi_safe::collective::Scatter;
 use rmpi_safe::prelude::*;
 
 /// A prime number of bytes, so that the marks fall on ever different places within pieces and pages.
@@ -40,6 +41,24 @@ fn doubles_are_replaced_on_both_sides_of_2_gib(world: SimpleCommunicator) -> Res
         assert_eq!(status.count_of::<f64>(), Some(count));
         assert!(marks::<f64>(count).all(|index| values[index] == mark(peer, index)));
         assert!(values[count..].iter().all(|&value| value == 0.0));
+    }
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 4)]
+fn a_scatter_may_total_more_than_2_gib(world: SimpleCommunicator) -> Result<()> {
+    const COUNT: usize = (1 << 27) + 1;
+    let mark = |rank: Rank, index: usize| index as i32 + rank + 1;
+    let mut all = vec![0; if world.rank() == 0 { 4 * COUNT } else { 0 }];
+    for (part, rank) in all.chunks_mut(COUNT).zip(0..) {
+        marks::<i32>(COUNT).for_each(|index| part[index] = mark(rank, index));
+    }
+    let (mut own, zeros) = (vec![0; COUNT], [0; 1 << 14]);
+    for shared in [false, true] {
+        world.set_info(&CommHints::builder().use_shared_memory(shared).build().into())?;
+        world.collective(Scatter { root: 0, send: &all, receive: &mut own })?;
+        marks::<i32>(COUNT).for_each(|index| own[index] ^= mark(world.rank(), index));
+        assert!(own.chunks(zeros.len()).all(|chunk| *chunk == zeros[..chunk.len()]));
     }
     Ok(())
 }

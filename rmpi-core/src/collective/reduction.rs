@@ -52,40 +52,6 @@ impl<'a> Reduction<'a> {
             Some(start..*end)
         })
     }
-
-    pub(super) fn scattered(&self, counts: Option<&[usize]>, rank: usize, size: usize) -> Recipients {
-        Recipients::Scattered(self.shares(counts, size).nth(rank).expect("every rank has a share"))
-    }
-
-    /// Stores what is `wanted` of `piece`, which is the result from `offset` on.
-    #[inline]
-    pub(super) fn deliver(&mut self, wanted: &Range<usize>, offset: usize, piece: &[u8]) {
-        let (start, end) = (wanted.start.max(offset), wanted.end.min(offset + piece.len()));
-        if start < end {
-            self.receive.unpack(start - wanted.start, &piece[start - offset..end - offset]);
-        }
-    }
-}
-
-/// Who gets the result of a reduction.
-#[derive(Clone, Debug)]
-pub(super) enum Recipients {
-    All,
-    Root(usize),
-    /// Every rank gets some bytes of it, and this rank these.
-    Scattered(Range<usize>),
-}
-
-impl Recipients {
-    /// What `rank`, which is this one, gets of a result of `len` bytes.
-    #[inline]
-    pub(super) fn wanted(&self, rank: usize, len: usize) -> Range<usize> {
-        match self {
-            Self::Root(root) if *root != rank => 0..0,
-            Self::All | Self::Root(_) => 0..len,
-            Self::Scattered(range) => range.clone(),
-        }
-    }
 }
 
 /// How operands are bracketed. Every algorithm follows it, so that floating-point results depend on nothing but

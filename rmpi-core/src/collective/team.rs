@@ -1,4 +1,6 @@
 //! The collective side of a communicator or window.
+//!
+//! An optimized caller gets its own copy of the entries, of which only the part for its kind of call remains.
 #![expect(unsafe_code)]
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -104,7 +106,7 @@ impl Team {
     ///
     /// `Root`, `Count`, `Type`, `Op` or `Other` if it finds that another rank has made a different call,
     /// and `ProcAborted` if one has failed or finalized. All later calls then fail too.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run(&self, mut call: Collective<'_>) -> Result<()> {
         let seat = self.seat();
         let heading = call.check(seat)?;
@@ -123,7 +125,7 @@ impl Team {
     /// # Safety
     /// The call's buffers, and whatever its operator uses, stay valid and otherwise untouched for as long as
     /// [`Request`] says that the operation may use them.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn start(&self, mut call: Collective<'_>) -> Result<Request> {
         let seat = self.seat();
         let heading = call.check(seat)?;
@@ -182,7 +184,7 @@ impl Team {
 
     /// A call of the library's own, within an `async` operation. It takes its place in the order now, and goes as
     /// far as it can without waiting.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn perform<'a>(&'a self, mut call: Collective<'a>) -> impl Future<Output = Result<()>> + Send {
         let seat = self.seat();
         let rest = call.check(seat).and_then(|heading| {

@@ -1,7 +1,7 @@
 //! The collectives that return a `Result`.
 #![expect(unsafe_code)]
 
-use rmpi_core::collective::Pattern;
+use rmpi_core::collective::{Neighborhood, Pattern};
 use rmpi_core::comm::Comm;
 use rmpi_core::{ensure, ids};
 
@@ -58,15 +58,10 @@ pub(super) fn is_root(comm: &Comm, root: Rank) -> bool {
     comm.team().is_root(ids::Rank(root))
 }
 
-/// Room for a value from each of this rank's sources, and the way to tell those that do not exist.
-fn from_sources<T: Equivalence>(
-    comm: &Comm,
-) -> Result<(Vec<T>, impl FnOnce(Vec<T>) -> Vec<Option<T>> + use<T>)> {
-    let neighbors = comm.neighborhood()?.clone();
-    Ok((blanks(neighbors.sources.len())?, move |values: Vec<T>| {
-        let exists = neighbors.sources.iter().map(|&source| source != ids::Rank::NULL);
-        exists.zip(values).map(|(exists, value)| exists.then_some(value)).collect()
-    }))
+/// One value from each of this rank's sources, with `None` for those that do not exist.
+fn from_sources<T>(neighbors: &Neighborhood, values: Vec<T>) -> Result<Vec<Option<T>>> {
+    let exists = neighbors.sources.iter().map(|&source| source != ids::Rank::NULL);
+    Ok(exists.zip(values).map(|(exists, value)| exists.then_some(value)).collect())
 }
 
 /// Collectives on any communicator. All its ranks must make the same calls in the same order.
@@ -292,8 +287,9 @@ pub trait Collectives: Communicator {
         ///
         /// A grid's neighbours are the lower and then the upper one in each dimension.
         fn neighbor_all_gather / start_neighbor_all_gather<T: [Equivalence]>(&self, value: T) -> Vec<Option<T>> {
-            let (receive, mark) = from_sources(self.as_core())?;
-            then(NeighborAllGather { send: [value], receive }, |call| Ok(mark(call.receive)))
+            let neighbors = self.as_core().neighborhood()?.clone();
+            let receive = blanks(neighbors.sources.len())?;
+            then(NeighborAllGather { send: [value], receive }, move |call| from_sources(&neighbors, call.receive))
         }
 
         /// A vector of each source's `values`, however many. It is empty beyond the edge of a grid.
@@ -308,10 +304,12 @@ pub trait Collectives: Communicator {
         fn neighbor_all_to_all / start_neighbor_all_to_all<T: [Equivalence], A: [AsRef<[T]>]>
             (&self, values: A) -> Vec<Option<T>>
         {
-            let (given, needed) = (values.as_ref().len(), self.as_core().neighborhood()?.destinations.len());
+            let neighbors = self.as_core().neighborhood()?.clone();
+            let (given, needed) = (values.as_ref().len(), neighbors.destinations.len());
             ensure!(given == needed, Count, "there are {given} values for {needed} neighbours");
-            let (receive, mark) = from_sources(self.as_core())?;
-            then(NeighborAllToAll { send: Lent::new(values), receive }, |call| Ok(mark(call.receive)))
+            let receive = blanks(neighbors.sources.len())?;
+            let call = NeighborAllToAll { send: Lent::new(values), receive };
+            then(call, move |call| from_sources(&neighbors, call.receive))
         }
 
         /// Sends each destination its part, of any length, and gives the part from each source. It is empty beyond

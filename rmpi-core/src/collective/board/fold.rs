@@ -44,12 +44,15 @@ impl Operands {
     }
 }
 
-/// A round in which each rank has posted the same range of its operand.
+/// A round in which all other ranks have posted the bytes of their operands that this one wants.
 pub(super) struct Posted<'a> {
     pub(super) board: &'a Board,
     pub(super) rank: usize,
-    pub(super) range: Range<usize>,
     pub(super) operands: Operands,
+    /// The length of each post.
+    pub(super) len: usize,
+    /// An offset into an operand, and where that byte lies in a post.
+    pub(super) anchor: (usize, usize),
 }
 
 impl Posted<'_> {
@@ -108,7 +111,7 @@ impl Posted<'_> {
     /// `len` bytes of another rank's operand, from `start` on.
     #[inline]
     fn posted(&self, rank: usize, start: usize, len: usize) -> &[u8] {
-        &self.board.data(rank, self.range.len())[start - self.range.start..][..len]
+        &self.board.data(rank, self.len)[start - self.anchor.0 + self.anchor.1..][..len]
     }
 
     /// Sets `out` to the result from `start` on, given those bytes of this rank's operand. Those are not read

@@ -12,8 +12,8 @@ use super::memory::{Board, Label, area_len};
 use super::rounds::{Cursor, Rounds};
 use crate::collective::heading::{Heading, Kind};
 use crate::collective::link::Link;
-use crate::collective::messages;
-use crate::collective::reduction::{Recipients, Reduction};
+use crate::collective::messages::{self, Recipients};
+use crate::collective::reduction::Reduction;
 use crate::datatype::BufferMut;
 use crate::error::Result;
 use crate::heap::{Extent, Lease};
@@ -22,7 +22,7 @@ use crate::op::Op;
 /// With more ranks than this, reading everybody's post takes longer than a tree of messages.
 const MAX_RANKS: usize = 64;
 /// The [work](work_of) that goes over messages first. A board would have saved about as much time as making one takes.
-const WORK_BEFORE_BOARD: usize = 256;
+const WORK_BEFORE_BOARD: usize = 512;
 /// The work that goes over messages after an attempt has failed.
 const WORK_BEFORE_RETRY: usize = 16 * WORK_BEFORE_BOARD;
 pub(super) const SMALLEST_CHUNK: usize = 1 << 10;

@@ -18,7 +18,6 @@ use rounds::{Rounds, Step, Stop};
 use super::call::Collective;
 use super::link::Link;
 use super::parts::{Parts, PartsMut};
-use super::reduction::Recipients;
 use crate::datatype::BufferMut;
 use crate::error::Result;
 
@@ -43,9 +42,14 @@ fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
         Collective::AllToAll { send: None | Some(Parts::Even(_)), receive: receive @ PartsMut::Even(_) } => {
             dealt(receive.get(rank, size).len())
         }
+        Collective::ReduceScatter { counts, reduction }
+            if reduction.reducer.granule() * size <= medium::SMALLEST_CHUNK =>
+        {
+            let longest = reduction.shares(counts.as_deref(), size).map(|share| share.len()).max()?;
+            Some((reduction.operand().len(), longest.saturating_mul(size)))
+        }
         Collective::Reduce { reduction, .. }
         | Collective::AllReduce(reduction)
-        | Collective::ReduceScatter { reduction, .. }
         | Collective::Scan(reduction)
         | Collective::ExclusiveScan(reduction)
             if reduction.reducer.granule() <= medium::SMALLEST_CHUNK =>
@@ -94,19 +98,17 @@ pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Coll
 
 #[inline(always)]
 fn advance(rounds: &mut Rounds<'_>, call: &mut Collective<'_>, len: usize) -> Step {
-    let (rank, size) = (rounds.link.rank(), rounds.link.size());
     match call {
-        Collective::Barrier => rounds.meet(0..size, rounds.label(0)),
+        Collective::Barrier => rounds.meet(0..rounds.link.size(), rounds.label(0)),
         Collective::Broadcast { root, buffer } => rounds.broadcast(root.index(), buffer),
         Collective::Gather { root, send, receive } => rounds.gather(Some(root.index()), *send, receive, len),
         Collective::Scatter { root, send, receive } => rounds.scatter(root.index(), send, receive),
         Collective::AllGather { send, receive } => rounds.gather(None, *send, receive, len),
         Collective::AllToAll { send, receive } => rounds.all_to_all(send.as_ref(), receive),
-        Collective::Reduce { root, reduction } => rounds.reduce(reduction, Recipients::Root(root.index())),
-        Collective::AllReduce(reduction) => rounds.reduce(reduction, Recipients::All),
+        Collective::Reduce { root, reduction } => rounds.reduce(reduction, Some(root.index())),
+        Collective::AllReduce(reduction) => rounds.reduce(reduction, None),
         Collective::ReduceScatter { counts, reduction } => {
-            let recipients = reduction.scattered(counts.as_deref(), rank, size);
-            rounds.reduce(reduction, recipients)
+            rounds.reduce_scatter(reduction, counts.as_deref())
         }
         Collective::Scan(reduction) => rounds.scan(reduction, false),
         Collective::ExclusiveScan(reduction) => rounds.scan(reduction, true),

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::fold::{Operands, Posted, whole};
 use super::rounds::{Rounds, Step};
-use crate::collective::reduction::{Recipients, Reduction};
+use crate::collective::reduction::Reduction;
 
 /// Each rank combines all operands by itself if that means reading no more than this.
 const SHORT: usize = 16 << 10;
@@ -15,41 +17,26 @@ pub(super) fn is_short(ranks: usize, len: usize) -> bool {
     ranks <= 2 || len.saturating_mul(ranks) <= SHORT
 }
 
-#[inline]
-fn overlap(left: &Range<usize>, right: &Range<usize>) -> Range<usize> {
-    left.start.max(right.start)..left.end.min(right.end)
-}
-
 impl Rounds<'_> {
+    /// Leaves the result at `root`, or without one at every rank.
     #[inline]
-    pub(super) fn reduce(&mut self, reduction: &mut Reduction<'_>, recipients: Recipients) -> Step {
-        let (rank, size, len) = (self.link.rank(), self.link.size(), reduction.operand().len());
-        let wanted = recipients.wanted(rank, len);
-        if !is_short(size, len) {
-            return self.fold_together(reduction, wanted);
+    pub(super) fn reduce(&mut self, reduction: &mut Reduction<'_>, root: Option<usize>) -> Step {
+        let (rank, size) = (self.link.rank(), self.link.size());
+        let listens = root.is_none_or(|root| root == rank);
+        if !is_short(size, reduction.operand().len()) {
+            return self.fold_together(reduction, listens);
         }
-        let (listens, is_heard) = match recipients {
-            Recipients::Root(root) => (root == rank, root != rank),
-            _ => (true, true),
-        };
-        self.fold_alone(reduction, wanted, Operands::All(if listens { size } else { 0 }), is_heard)
+        self.fold_alone(reduction, Operands::All(if listens { size } else { 0 }), root != Some(rank))
     }
 
     /// For operands that are [short](is_short).
     pub(super) fn scan(&mut self, reduction: &mut Reduction<'_>, exclusive: bool) -> Step {
         let end = self.link.rank() + usize::from(!exclusive);
-        let wanted = 0..if end == 0 { 0 } else { reduction.operand().len() };
-        self.fold_alone(reduction, wanted, Operands::Below(end), self.link.rank() + 1 < self.link.size())
+        self.fold_alone(reduction, Operands::Below(end), self.link.rank() + 1 < self.link.size())
     }
 
-    /// Each rank combines the operands by itself, as far as it wants the result. It posts its own if it `is_heard`.
-    fn fold_alone(
-        &mut self,
-        reduction: &mut Reduction<'_>,
-        wanted: Range<usize>,
-        operands: Operands,
-        is_heard: bool,
-    ) -> Step {
+    /// Each rank combines the operands that it wants by itself. It posts its own if it `is_heard`.
+    fn fold_alone(&mut self, reduction: &mut Reduction<'_>, operands: Operands, is_heard: bool) -> Step {
         let (rank, label) = (self.link.rank(), self.label(reduction.operand().len()));
         self.for_segments(label.len, whole(self.board.chunk(), reduction.reducer.granule()), |this, range| {
             if this.posts() == 0 {
@@ -57,17 +44,17 @@ impl Rounds<'_> {
                 this.post(label, len, |post, _| reduction.operand().pack(range.start, post))?;
             }
             this.expect_all(operands.ranks(), label)?;
-            let ours = overlap(&range, &wanted);
-            if !ours.is_empty() {
-                let at = ours.start - wanted.start;
-                Posted { board: this.board, rank, range, operands }.fold_into_result(reduction, ours, at);
+            if !operands.ranks().is_empty() {
+                let posted =
+                    Posted { board: this.board, rank, operands, len: range.len(), anchor: (range.start, 0) };
+                posted.fold_into_result(reduction, range.clone(), range.start);
             }
             Ok(())
         })
     }
 
-    /// Of each chunk, every rank combines one slice and posts that result.
-    fn fold_together(&mut self, reduction: &mut Reduction<'_>, wanted: Range<usize>) -> Step {
+    /// Of each chunk, every rank combines one slice and posts that result, for each rank that `listens`.
+    fn fold_together(&mut self, reduction: &mut Reduction<'_>, listens: bool) -> Step {
         let (link, rank, size) = (self.link, self.link.rank(), self.link.size());
         let (label, granule) = (self.label(reduction.operand().len()), reduction.reducer.granule());
         // Slices of whole cache lines, where the values allow it.
@@ -86,20 +73,58 @@ impl Rounds<'_> {
             if this.posts() == 1 {
                 this.expect_all(0..size, label)?;
                 this.post(label, ours.len(), |post, board| {
-                    let posted = Posted { board, rank, range: range.clone(), operands: Operands::All(size) };
+                    let (operands, anchor) = (Operands::All(size), (range.start, 0));
+                    let posted = Posted { board, rank, operands, len: range.len(), anchor };
                     posted.fold_by_blocks(reduction, ours.clone(), |reduction, start, block| {
-                        reduction.deliver(&wanted, start, block);
+                        if listens {
+                            reduction.receive.unpack(start, block);
+                        }
                         post[start - ours.start..][..block.len()].copy_from_slice(block);
                     });
                 })?;
             }
-            let sources = (1..size).map(|distance| link.above(distance));
-            let sources = sources.filter(|&source| !overlap(&slice(source), &wanted).is_empty());
-            sources.clone().try_for_each(|source| this.expect(source, label))?;
-            for source in sources {
-                reduction.deliver(&wanted, slice(source).start, this.board.data(source, slice(source).len()));
+            if listens {
+                this.expect_all(0..size, label)?;
+                for source in (1..size).map(|distance| link.above(distance)) {
+                    reduction
+                        .receive
+                        .unpack(slice(source).start, this.board.data(source, slice(source).len()));
+                }
             }
             Ok(())
         })
+    }
+
+    /// Each rank posts a piece of every other's share, side by side, and combines the pieces of its own.
+    pub(super) fn reduce_scatter(&mut self, reduction: &mut Reduction<'_>, counts: Option<&[usize]>) -> Step {
+        let (rank, size, label) = (self.link.rank(), self.link.size(), self.label(reduction.operand().len()));
+        let shares: SmallVec<[_; 8]> = reduction.shares(counts, size).collect();
+        let longest = shares.iter().map(Range::len).max().unwrap_or(0);
+        self.for_segments(
+            longest,
+            whole(self.board.chunk() / size, reduction.reducer.granule()),
+            |this, range| {
+                let (width, len) = (range.len(), size * range.len());
+                let piece = |rank: usize| {
+                    let Range { start, end } = shares[rank];
+                    end.min(start + range.start)..end.min(start + range.end)
+                };
+                if this.posts() == 0 {
+                    this.post(label, len, |post, _| {
+                        for target in (0..size).filter(|&target| target != rank) {
+                            let piece = piece(target);
+                            reduction.operand().pack(piece.start, &mut post[target * width..][..piece.len()]);
+                        }
+                    })?;
+                }
+                this.expect_all(0..size, label)?;
+                if !piece(rank).is_empty() {
+                    let (operands, anchor) = (Operands::All(size), (piece(rank).start, rank * width));
+                    let posted = Posted { board: this.board, rank, operands, len, anchor };
+                    posted.fold_into_result(reduction, piece(rank), range.start);
+                }
+                Ok(())
+            },
+        )
     }
 }

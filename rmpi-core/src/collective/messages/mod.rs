@@ -12,12 +12,11 @@ use all_to_all::{all_to_all, with_neighbors};
 use broadcast::{barrier, broadcast};
 use gather::{all_gather, gather, scatter};
 pub(super) use gather::{collect, distribute};
-pub(super) use reduce::reduce;
 use reduce::scan;
+pub(super) use reduce::{Recipients, reduce};
 
 use super::call::Collective;
 use super::link::Link;
-use super::reduction::Recipients;
 use crate::error::Result;
 
 /// The most bytes that are staged at a time.
@@ -41,8 +40,8 @@ pub(super) async fn perform(link: Link<'_>, call: &mut Collective<'_>) -> Result
         }
         Collective::AllReduce(reduction) => reduce(link, reduction, &Recipients::All).await,
         Collective::ReduceScatter { counts, reduction } => {
-            let recipients = reduction.scattered(counts.as_deref(), link.rank(), link.size());
-            reduce(link, reduction, &recipients).await
+            let share = reduction.shares(counts.as_deref(), link.size()).nth(link.rank());
+            reduce(link, reduction, &Recipients::Scattered(share.expect("every rank has a share"))).await
         }
         Collective::Scan(reduction) => scan(link, reduction, false).await,
         Collective::ExclusiveScan(reduction) => scan(link, reduction, true).await,

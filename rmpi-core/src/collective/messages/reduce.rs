@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::SEGMENT;
 use super::broadcast::doublings;
 use crate::collective::link::Link;
-use crate::collective::reduction::{Bracketing, Recipients, Reduction, segments};
+use crate::collective::reduction::{Bracketing, Reduction, segments};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error::Result;
 use crate::op::Reducer;
@@ -16,6 +16,26 @@ use crate::op::Reducer;
 const SHORT: usize = 16 << 10;
 
 type Stage = SmallVec<[u8; 64]>;
+
+/// Who gets the result of a reduction.
+#[derive(Clone, Debug)]
+pub(in crate::collective) enum Recipients {
+    All,
+    Root(usize),
+    /// Every rank gets some bytes of it, and this rank these.
+    Scattered(Range<usize>),
+}
+
+impl Recipients {
+    /// What `rank`, which is this one, gets of a result of `len` bytes.
+    fn wanted(&self, rank: usize, len: usize) -> Range<usize> {
+        match self {
+            Self::Root(root) if *root != rank => 0..0,
+            Self::All | Self::Root(_) => 0..len,
+            Self::Scattered(range) => range.clone(),
+        }
+    }
+}
 
 pub(in crate::collective) async fn reduce(
     link: Link<'_>,
@@ -43,8 +63,9 @@ pub(in crate::collective) async fn reduce(
             None => &mut stage[..range.len()],
         };
         Partial { link, reducer: &reduction.reducer, ours, other: &mut other }.reduce(root).await?;
-        if !direct {
-            reduction.deliver(&wanted, range.start, &stage[..range.len()]);
+        let (start, end) = (wanted.start.max(range.start), wanted.end.min(range.end));
+        if !direct && start < end {
+            reduction.receive.unpack(start - wanted.start, &stage[start - range.start..end - range.start]);
         }
     }
     Ok(())

@@ -1,7 +1,5 @@
 //! Bad arguments, and ranks that disagree.
 
-use std::fmt::Debug;
-
 use rmpi_safe::collective::{
     AllGather, AllReduce, AllToAll, Broadcast, Gather, InPlace, Ranges, ReduceScatter, Selected,
 };
@@ -9,54 +7,52 @@ use rmpi_safe::error::ErrorClass::{self, *};
 use rmpi_safe::prelude::*;
 
 use super::shared_memory;
-
-#[track_caller]
-fn refused(outcome: Result<impl Debug>, class: ErrorClass, cause: &str) {
-    let error = outcome.unwrap_err();
-    assert!(error.class() == class && error.to_string().contains(cause), "{error:?}");
-}
+use crate::failure::assert_fails;
 
 #[rmpi_safe::test(ranks = [2])]
 fn a_bad_argument_is_named_and_the_call_does_not_take_place(world: SimpleCommunicator) -> Result<()> {
     use rmpi_safe::prelude::Op::{BitwiseOr, Replace, Sum};
 
-    assert_eq!(world.all_to_all([0; 3]).unwrap_err().location().map(|at| at.line()), Some(line!()));
-    refused(world.broadcast(2, 0), Root, "root 2 is outside the communicator's 2 ranks");
-    refused(world.start_gather_vec(-1, [0]), Root, "root -1 is outside");
-    refused(world.all_reduce(1.0, BitwiseOr), Op, "is not defined on f64");
-    refused(world.all_reduce(1, Replace), Op, "for one-sided accumulates only");
-    refused(world.all_to_all([1, 2, 3]), Count, "3 elements does not divide into 2 equal parts");
-    refused(world.all_to_all_parts([[1]]), Count, "there are 1 parts to send, but 2 are needed");
-    refused(world.reduce_scatter([1, 2, 3], Sum), Count, "3 elements do not divide among 2 ranks");
-    refused(
+    assert_fails(world.broadcast(2, 0), Root, "root 2 is outside the communicator's 2 ranks");
+    assert_fails(world.start_gather_vec(-1, [0]), Root, "root -1 is outside");
+    assert_fails(world.all_reduce(1.0, BitwiseOr), Op, "is not defined on f64");
+    assert_fails(world.all_reduce(1, Replace), Op, "for one-sided accumulates only");
+    assert_fails(world.all_to_all([1, 2, 3]), Count, "3 elements does not divide into 2 equal parts");
+    assert_fails(world.all_to_all_parts([[1]]), Count, "there are 1 parts to send, but 2 are needed");
+    assert_fails(world.reduce_scatter([1, 2, 3], Sum), Count, "3 elements do not divide among 2 ranks");
+    assert_fails(
         world.collective(AllReduce { send: [1i32], receive: [0f32], op: Sum }),
         Type,
         "i32 cannot be received as f32",
     );
-    refused(
+    assert_fails(
         world.collective(AllGather { send: [1, 2], receive: [0; 2] }),
         Count,
         "has 8 bytes for a receive buffer",
     );
-    refused(world.collective(Broadcast { root: 0, buffer: InPlace }), Buffer, "cannot be in place");
+    assert_fails(world.collective(Broadcast { root: 0, buffer: InPlace }), Buffer, "cannot be in place");
     let (root, counts) = (1 - world.rank(), Some(vec![1, 2]));
-    refused(world.collective(Gather { root, send: InPlace, receive: [0; 2] }), Buffer, "only the root");
-    refused(
+    assert_fails(world.collective(Gather { root, send: InPlace, receive: [0; 2] }), Buffer, "only the root");
+    assert_fails(
         world.collective(ReduceScatter { send: [1, 2], receive: [0], counts, op: Sum }),
         Count,
         "sum to 3",
     );
 
     let gather = |ranges| AllGather { send: [1, 2], receive: Ranges { buffer: [0; 4], ranges } };
-    refused(world.collective(gather(vec![0..2, 1..3])), Buffer, "parts 0 and 1 of a receive buffer overlap");
-    refused(
+    assert_fails(
+        world.collective(gather(vec![0..2, 1..3])),
+        Buffer,
+        "parts 0 and 1 of a receive buffer overlap",
+    );
+    assert_fails(
         world.collective(gather(vec![0..2, 3..5])),
         Buffer,
         "part 1, elements 3..5, is outside a buffer of 4",
     );
-    refused(world.persistent_collective(gather(vec![])), Count, "has 0 parts, but 2 are needed");
+    assert_fails(world.persistent_collective(gather(vec![])), Count, "has 0 parts, but 2 are needed");
     let receive = Selected::new([0; 4], [Selection::indices([0, 2])?, Selection::indices([2, 3])?]);
-    refused(
+    assert_fails(
         world.collective(AllGather { send: [1, 2], receive }),
         Buffer,
         "selections of a receive buffer overlap",
@@ -75,7 +71,7 @@ fn disagree<T>(
         let comm = world.duplicate_with_info(&shared_memory(shared))?;
         let outcome = call(&comm, comm.rank() == comm.size() - 1).and_then(|_| comm.try_barrier());
         let error = outcome.expect_err(cause);
-        refused(comm.try_barrier(), error.class(), "an earlier collective of this communicator failed");
+        assert_fails(comm.try_barrier(), error.class(), "an earlier collective of this communicator failed");
         let found = classes.contains(&error.class()) && error.to_string().contains(cause);
         assert!(world.all_reduce(found, rmpi_safe::prelude::Op::LogicalOr)?, "{cause}, {shared}: {error:?}");
     }
@@ -119,7 +115,7 @@ fn waiting_for_a_rank_that_has_finalized_is_an_error(world: SimpleCommunicator) 
     let comms =
         [world.duplicate_with_info(&shared_memory(false))?, world.duplicate_with_info(&shared_memory(true))?];
     if world.rank() != 1 {
-        comms.iter().for_each(|comm| refused(comm.try_barrier(), ProcAborted, "rank"));
+        comms.iter().for_each(|comm| assert_fails(comm.try_barrier(), ProcAborted, "rank"));
     }
     Ok(())
 }

@@ -6,6 +6,8 @@ use rmpi_safe::datatype::{Partition, PartitionMut};
 use rmpi_safe::prelude::*;
 use rmpi_safe::request::scope;
 
+use crate::failure::assert_panics;
+
 /// Makes a call and then its immediate form, each on a new `$room` that must come to equal `$expected`.
 macro_rules! both {
     ($on:ident.$blocking:ident / $immediate:ident($($argument:expr),*) $(, $room:ident = $start:expr => $expected:expr)?) => {{
@@ -97,13 +99,13 @@ fn calls_with_a_root(world: SimpleCommunicator) {
 }
 
 #[rmpi_safe::test(ranks = [2])]
-#[should_panic(expected = "an all-reduce has 12 bytes for a receive buffer, or its part, of 8 bytes")]
-fn a_short_receive_buffer_of_a_reduction_panics(world: SimpleCommunicator) {
-    world.all_reduce_into(&[1, 2, 3], &mut [0, 0], SystemOperation::sum());
-}
-
-#[rmpi_safe::test(ranks = [1])]
-#[should_panic(expected = "rank 0 is the root, so its call must end in `_root`")]
-fn the_root_must_make_the_call_of_the_root(world: SimpleCommunicator) {
-    world.process_at_rank(0).gather_into(&1);
+fn bad_arguments_panic_at_the_line_of_the_call(world: SimpleCommunicator) {
+    let (own, other, sum) = (world.this_process(), world.process_at_rank(1 - world.rank()), Op::Sum);
+    assert_panics(|| world.all_reduce_into(&[1, 2, 3], &mut [0, 0], sum), "12 bytes for a receive buffer");
+    assert_panics(|| own.reduce_into_root(&[1, 2], &mut 0, sum), "8 bytes for a receive buffer");
+    assert_panics(|| world.scan_into(&1f32, &mut 0i32, sum), "cannot be received as i32");
+    assert_panics(|| own.gather_into(&1), "is the root, so its call must end in `_root`");
+    assert_panics(|| other.scatter_into_root(&[1, 2], &mut 0), "made the root's call");
+    assert_panics(|| scope(|scope| own.immediate_gather_into(scope, &1).wait()), "is the root");
+    world.barrier();
 }

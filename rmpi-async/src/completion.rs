@@ -42,12 +42,12 @@ impl<T, E> Completion<T, E> {
 impl<T: Send + 'static> Completion<T> {
     /// Starts a procedure that the engine finishes if this is dropped.
     pub(crate) fn finishing(procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>) -> Self {
-        Self::running(procedure.start())
+        procedure.try_outcome().map_or_else(|rest| Self::running(rest.start()), Self::ready)
     }
 
     /// Starts a procedure that stops if this is dropped.
     pub(crate) fn stopping(procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>) -> Self {
-        Self::running(procedure.start().stop_on_drop())
+        procedure.try_outcome().map_or_else(|rest| Self::running(rest.start().stop_on_drop()), Self::ready)
     }
 }
 

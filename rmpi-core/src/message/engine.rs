@@ -149,6 +149,18 @@ impl Engine {
         }
     }
 
+    /// Looks at shared memory for about as long as a rank that is in step takes to write it, if each has a core.
+    #[inline(always)]
+    pub(crate) fn look_for(&self, mut condition: impl FnMut() -> bool) -> bool {
+        for _ in 0..if self.crowded { 1 } else { 64 } {
+            if condition() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        false
+    }
+
     /// Drives progress until `attempt` gives a value.
     ///
     /// Whoever makes that possible other than by a message must ring this rank's doorbell afterwards.

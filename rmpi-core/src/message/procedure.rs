@@ -9,32 +9,62 @@ use super::request::Request;
 use super::status::Status;
 use crate::error::Result;
 
-/// An operation that has not begun. [`wait`](Self::wait) and [`start`](Self::start) are the ways to run it.
-#[must_use = "a procedure does nothing until it is waited for or started"]
-pub struct Procedure<F>(F);
+/// An operation whose caller has yet to choose between [`wait`](Self::wait) and [`start`](Self::start). It may have
+/// done what needs no waiting already.
+#[must_use = "a procedure must be waited for or started"]
+pub struct Procedure<F: Future>(Stage<F>);
+
+enum Stage<F: Future> {
+    Over(F::Output),
+    Ahead(F),
+}
 
 impl<T, F: Future<Output = Result<T>>> Procedure<F> {
     /// Every buffer that `body` lends to a transfer must be `body`'s own.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(body: F) -> Self {
-        Self(body)
+        Self(Stage::Ahead(body))
+    }
+
+    /// One that has needed no waiting.
+    #[inline(always)]
+    pub(crate) fn over(outcome: Result<T>) -> Self {
+        Self(Stage::Over(outcome))
     }
 
     /// For use within another operation.
     #[inline]
-    pub(crate) fn body(self) -> F {
-        self.0
+    pub(crate) async fn body(self) -> Result<T> {
+        match self.0 {
+            Stage::Over(outcome) => outcome,
+            Stage::Ahead(body) => body.await,
+        }
     }
 
     /// The same operation, with `convert` applied to its value as its last step.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Procedure<impl Future<Output = Result<U>>> {
-        Procedure(async move { self.0.await.map(convert) })
+        match self.0 {
+            Stage::Over(outcome) => Procedure::over(outcome.map(convert)),
+            Stage::Ahead(body) => Procedure::new(async move { body.await.map(convert) }),
+        }
     }
 
     /// Runs it on this thread, to its end.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self) -> Result<T> {
-        Engine::running().block_on(self.0)
+        match self.0 {
+            Stage::Over(outcome) => outcome,
+            Stage::Ahead(body) => Engine::running().block_on(body),
+        }
+    }
+
+    /// Its outcome, if it has needed no waiting.
+    #[inline]
+    pub fn try_outcome(self) -> Result<Result<T>, Self> {
+        match self.0 {
+            Stage::Over(outcome) => Ok(outcome),
+            ahead => Err(Self(ahead)),
+        }
     }
 
     /// Starts it now, and leaves the rest to the engine.
@@ -46,7 +76,7 @@ impl<T, F: Future<Output = Result<T>>> Procedure<F> {
         let value = Arc::new(Mutex::new(None));
         let slot = Arc::clone(&value);
         let request = Engine::running().spawn(async move {
-            let value = self.0.await?;
+            let value = self.body().await?;
             *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
             Ok(Status::EMPTY)
         });

@@ -64,27 +64,40 @@ impl<W: Handle> Epoch<W> {
     ///
     /// # Errors
     /// `Rank` if one is outside the window or listed twice, and `RmaSync` if an access epoch is open.
-    #[inline]
+    #[inline(always)]
     #[doc(alias = "MPI_Win_start")]
     pub fn start(
         window: W,
         targets: impl AsRef<[Rank]> + Send,
         asserts: Asserts,
     ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        let begin = move |window: &W, targets: &[Rank]| {
+            let begun = window.try_begin_start(targets, asserts)?;
+            Some(begun.map(|()| Self {
+                window: window.clone(),
+                ranks: 0..window.parts.len(),
+                kind: Kind::Start,
+            }))
+        };
+        if let Some(Ok(epoch)) = begin(&window, targets.as_ref())
+            && window.context.engine().look_for(|| window.late_target().is_none())
+        {
+            return Procedure::over(Ok(epoch));
+        }
         Procedure::new(async move {
-            asserts.check("start", Asserts::NO_CHECK)?;
-            let targets = targets.as_ref();
-            window.context.engine().check_open()?;
-            // A dropped post is not waited for: its origins may be waiting for this very epoch.
-            while !window.try_begin_start(targets)? {
-                window.await_dropped_meeting().await?;
+            let epoch = loop {
+                match begin(&window, targets.as_ref()) {
+                    Some(epoch) => break epoch?,
+                    // A dropped post is not waited for: its origins may be waiting for this very epoch.
+                    None => window.await_dropped_meeting().await?,
+                }
+            };
+            while let Some(target) = window.late_target() {
+                window
+                    .context
+                    .until(target, || window.is_exposed(target, window.rank()).then_some(()))
+                    .await?;
             }
-            let epoch = Self { ranks: 0..window.parts.len(), window, kind: Kind::Start };
-            let (window, own) = (&*epoch.window, epoch.window.rank());
-            for &target in targets {
-                window.context.until(target, || window.is_exposed(target, own).then_some(())).await?;
-            }
-            targets.iter().for_each(|target| window.parts[target.index()].set_reach(Reach::Active));
             Ok(epoch)
         })
     }
@@ -101,17 +114,19 @@ impl<W: Handle> Exposure<W> {
     /// # Errors
     /// `Rank` if one is outside the window or listed twice. `RmaSync` if this rank has posted already, has locked
     /// itself, or is in a fence epoch.
-    #[inline]
+    #[inline(always)]
     #[doc(alias = "MPI_Win_post")]
     pub fn post(
         window: W,
         origins: impl AsRef<[Rank]> + Send,
         asserts: Asserts,
     ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        if let Some(outcome) = window.try_enter(|state| window.post(state, origins.as_ref(), asserts)) {
+            return Procedure::over(outcome.map(|()| Self(Some(window))));
+        }
         Procedure::new(async move {
-            asserts.check("post", Asserts::OF_POST)?;
             let origins = origins.as_ref();
-            window.enter(|state| window.post(state, origins)).await?;
+            window.enter(|state| window.post(state, origins, asserts)).await?;
             Ok(Self(Some(window)))
         })
     }
@@ -120,9 +135,15 @@ impl<W: Handle> Exposure<W> {
     ///
     /// # Errors
     /// `ProcAborted` if one has finalized instead.
-    #[inline]
+    #[inline(always)]
     #[doc(alias = "MPI_Win_wait")]
     pub fn wait(mut self) -> Procedure<impl Future<Output = Result<()>> + Send> {
+        let is_over = |window: &mut W| {
+            window.context.engine().look_for(|| window.unfinished_origin(Posted::Yes).is_none())
+        };
+        if self.0.take_if(is_over).is_some() {
+            return Procedure::over(Ok(()));
+        }
         Procedure::new(async move {
             if let Some(window) = &self.0 {
                 window.await_origins(Posted::Yes).await?;
@@ -210,7 +231,8 @@ impl Window {
     }
 
     #[inline]
-    fn post(&self, state: &mut State, origins: &[Rank]) -> Result<()> {
+    fn post(&self, state: &mut State, origins: &[Rank], asserts: Asserts) -> Result<()> {
+        asserts.check("post", Asserts::OF_POST)?;
         let is_free = |mode| matches!(mode, Mode::Locked(_)) && self.own_part().is(Reach::Closed);
         if !(matches!(state.mode, Mode::Idle | Mode::Started) || is_free(state.mode)) {
             return Err(state.refusal("post"));
@@ -222,17 +244,33 @@ impl Window {
         Ok(())
     }
 
-    /// Returns false while a dropped fence or freeze is ending.
+    /// Nothing while a dropped fence or freeze is ending.
     #[inline]
-    fn try_begin_start(&self, targets: &[Rank]) -> Result<bool> {
+    fn try_begin_start(&self, targets: &[Rank], asserts: Asserts) -> Option<Result<()>> {
         let mut state = self.state.lock();
-        match state.mode {
-            Mode::Idle => self.enlist("start", targets, &mut state.targets)?,
-            Mode::Settling => return Ok(false),
-            _ => return Err(state.refusal("start")),
+        (state.mode != Mode::Settling).then(|| {
+            self.context.engine().check_open().and_then(|()| asserts.check("start", Asserts::NO_CHECK))?;
+            if state.mode != Mode::Idle {
+                return Err(state.refusal("start"));
+            }
+            self.enlist("start", targets, &mut state.targets)?;
+            (state.mode, state.ready) = (Mode::Started, 0);
+            Ok(())
+        })
+    }
+
+    /// A target of the start epoch that has not posted. Without one, they are all opened.
+    #[inline]
+    fn late_target(&self) -> Option<Rank> {
+        let mut state = self.state.lock();
+        while let Some(&target) = state.targets.get(state.ready) {
+            if !self.is_exposed(target, self.rank()) {
+                return Some(target);
+            }
+            state.ready += 1;
         }
-        state.mode = Mode::Started;
-        Ok(true)
+        state.targets.iter().for_each(|target| self.parts[target.index()].set_reach(Reach::Active));
+        None
     }
 
     /// Ends the start epoch.

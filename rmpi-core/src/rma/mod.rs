@@ -18,13 +18,16 @@
 
 mod active;
 mod asserts;
+mod contiguous;
 mod create;
 mod dynamic;
 mod epoch;
 mod hints;
 mod lend;
+mod listen;
 mod memory;
 mod offer;
+mod ordering;
 mod part;
 mod passive;
 mod shared_epoch;

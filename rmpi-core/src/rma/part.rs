@@ -145,8 +145,8 @@ impl Part {
     }
 
     #[inline(always)]
-    pub(super) fn stripes(&self) -> Stripes<'_> {
-        self.stripes
+    pub(super) fn stripes(&self) -> &Stripes<'_> {
+        &self.stripes
     }
 
     #[inline]

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{Ordering, fence};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::asserts::Asserts;
 use super::epoch::{Epoch, Kind};
+use super::ordering;
 use super::part::{Part, Reach};
 use super::state::{Mode, State};
 use super::window::{Handle, Window};
@@ -21,7 +22,7 @@ const CLAIM_AFTER: Duration = Duration::from_micros(100);
 /// How long a waiter defers to a claim. Without a limit, a reader that a holder is waiting for would deadlock
 /// behind a writer's claim.
 const DEFER_FOR: Duration = Duration::from_millis(50);
-/// One flush or unlock in this many drives progress, because programs wait for each other in loops of those.
+/// One flush or lock in this many drives progress, because programs wait for each other in loops of those.
 const CALLS_PER_PASS: u32 = 4096;
 
 impl<W: Handle> Epoch<W> {
@@ -30,7 +31,7 @@ impl<W: Handle> Epoch<W> {
     /// # Errors
     /// `Rank` if there is no such rank. `RmaSync` if this process has locked it already or has an epoch of another
     /// kind open, or if the rank has given the hint `no_locks`.
-    #[inline]
+    #[inline(always)]
     #[doc(alias = "MPI_Win_lock")]
     pub fn lock(
         window: W,
@@ -38,21 +39,37 @@ impl<W: Handle> Epoch<W> {
         kind: LockKind,
         asserts: Asserts,
     ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        if let Some(Ok(epoch)) = Self::begin_lock(&window, rank, asserts)
+            && epoch.try_hold(rank, kind)
+        {
+            return Procedure::over(Ok(epoch));
+        }
         Procedure::new(async move {
-            asserts.check("lock", Asserts::NO_CHECK)?;
-            let ranks = if rank == Rank::NULL {
-                0..0
-            } else {
-                window.lockable(rank).map(|_| rank.index()..rank.index() + 1)?
-            };
-            window.enter(|state| window.count_lock(state, rank)).await?;
-            let epoch = Self { window, ranks, kind: Kind::Lock };
-            if let Some(part) = epoch.window.parts.get(rank.index()) {
-                epoch.window.acquire(part, kind).await?;
+            let epoch = window.when_settled(|| Self::begin_lock(&window, rank, asserts)).await?;
+            if let Some(part) = window.parts.get(rank.index()) {
+                window.acquire(part, kind).await?;
                 part.set_reach(Reach::of(kind));
             }
             Ok(epoch)
         })
+    }
+
+    /// An epoch that has yet to get its lock. Nothing while a dropped one is ending.
+    #[inline(always)]
+    fn begin_lock(window: &W, rank: Rank, asserts: Asserts) -> Option<Result<Self>> {
+        let ranks = if rank == Rank::NULL { 0..0 } else { rank.index()..rank.index() + 1 };
+        let counted = window.try_enter(
+            #[inline(always)]
+            |state| asserts.check("lock", Asserts::NO_CHECK).and_then(|()| window.count_lock(state, rank)),
+        );
+        Some(counted?.map(|()| Self { window: window.clone(), ranks, kind: Kind::Lock }))
+    }
+
+    #[inline(always)]
+    fn try_hold(&self, rank: Rank, kind: LockKind) -> bool {
+        self.window.now_and_then_progress();
+        let free = self.window.parts.get(rank.index()).filter(|part| part.lock_word().try_lock(kind));
+        free.map(|part| part.set_reach(Reach::of(kind))).is_some()
     }
 
     /// Opens an epoch with a shared lock on every rank. It is not collective: it waits for this rank's own lock
@@ -94,7 +111,7 @@ impl<W: Handle> Epoch<W> {
     #[inline(always)]
     #[doc(alias = "MPI_Win_flush_all")]
     pub fn flush_all(&self) -> Result<()> {
-        self.sync()?;
+        ordering::flush();
         self.flush_local_all()
     }
 
@@ -122,10 +139,7 @@ impl<W: Handle> Epoch<W> {
     #[inline(always)]
     #[doc(alias = "MPI_Win_sync")]
     pub fn sync(&self) -> Result<()> {
-        self.check_passive("a flush or sync")?;
-        // Pairs with the same fence at other ranks: of two that write, flush and read, one sees the other's data.
-        fence(Ordering::SeqCst);
-        Ok(())
+        self.check_passive("sync").map(|()| ordering::full_fence())
     }
 
     #[inline(always)]
@@ -139,7 +153,7 @@ impl<W: Handle> Epoch<W> {
 }
 
 impl Window {
-    #[inline]
+    #[inline(always)]
     fn lockable(&self, rank: Rank) -> Result<&Part> {
         let part = self.part("lock", rank)?;
         let promised = part.notices().no_locks.load(Ordering::Relaxed) != 0;
@@ -147,7 +161,7 @@ impl Window {
         Ok(part)
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_lock(&self, state: &mut State, rank: Rank) -> Result<()> {
         let held = match state.mode {
             Mode::Idle => 0,
@@ -157,7 +171,8 @@ impl Window {
         if rank == self.rank() {
             state.check_not_posted("a lock on this rank")?;
         }
-        if let Some(part) = self.parts.get(rank.index()) {
+        if rank != Rank::NULL {
+            let part = self.lockable(rank)?;
             ensure!(part.is(Reach::Closed), RmaSync, "this process has locked rank {rank} already");
             part.set_reach(Reach::Wanted);
         }
@@ -166,13 +181,24 @@ impl Window {
     }
 
     /// Ends the lock epoch on one rank, or on none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unlock(&self, ranks: Range<usize>) {
         let mut state = self.state.lock();
-        self.parts[ranks].iter().for_each(|part| self.close_part(part));
+        if let Some([part]) = self.parts.get(ranks) {
+            self.close_part(part);
+        }
         if let Mode::Locked(held) = state.mode {
             state.mode = if held > 1 { Mode::Locked(held - 1) } else { Mode::Idle };
         }
+    }
+
+    pub(super) fn unlock_all(&self) {
+        self.close_parts();
+        self.state.lock().shift(Mode::Idle);
+    }
+
+    pub(super) fn close_parts(&self) {
+        self.parts.iter().for_each(|part| self.close_part(part));
     }
 
     /// Takes a part into the lock_all epoch, which the caller keeps open meanwhile.
@@ -225,7 +251,7 @@ impl Window {
     }
 
     /// Ends this process's access to a part, and gives up its lock on it if it has one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn close_part(&self, part: &Part) {
         let held = [LockKind::Exclusive, LockKind::Shared].into_iter().find(|&kind| part.is(Reach::of(kind)));
         part.set_reach(Reach::Closed);

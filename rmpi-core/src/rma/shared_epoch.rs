@@ -6,13 +6,13 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering, fence};
 use std::task::{Context, Poll, Waker};
 
 use hashbrown::HashMap;
 
 use super::asserts::Asserts;
 use super::epoch::{Epoch, Kind, Place};
+use super::ordering;
 use super::window::Window;
 use crate::collective::{Queue, Ticket};
 use crate::error::{Error, Result};
@@ -193,7 +193,8 @@ impl SharedEpoch {
         let inner = self.0.inner.lock();
         let epoch = inner.open()?;
         rank.map_or(Ok(()), |rank| epoch.check_flushed(rank))?;
-        epoch.sync()?;
+        epoch.check_passive("a flush")?;
+        ordering::flush();
         let is_idle = inner.lanes.is_empty();
         drop(inner);
         self.0.window.now_and_then_progress();
@@ -208,8 +209,8 @@ impl SharedEpoch {
             ranks.into_iter().map(|rank| Member::join(&self.0, rank)).collect::<Result<Vec<_>>>()?;
         let all_first = poll_fn(move |context| {
             members.retain_mut(|member| member.poll_first(context).is_pending());
-            // As in `Epoch::sync`. The epoch's lock has ordered the earlier operations before it.
-            fence(Ordering::SeqCst);
+            // The operations may have run on any thread, and the epoch's lock orders them before this.
+            ordering::full_fence();
             if members.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
         });
         Ok(Procedure::new(all_first).start())

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::Shape;
-use super::stripes::Stripes;
+use super::part::Part;
+use super::stripes::Held;
 use super::view::View;
 use crate::datatype::Primitive;
 use crate::error::Result;
@@ -49,26 +50,16 @@ impl Memory<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Site<'a> {
     pub(super) memory: Memory<'a>,
-    pub(super) stripes: Stripes<'a>,
+    pub(super) part: &'a Part,
     /// Where it starts, in the terms by which all origins choose stripes.
     pub(super) position: usize,
 }
 
-impl Site<'_> {
-    /// Atomically lets `change` alter the site's one value, which has `len` bytes, and stores that if it says so.
+impl<'a> Site<'a> {
+    /// Keeps other accumulates from `len` of its bytes.
     #[inline(always)]
-    pub(super) fn change_one(self, len: usize, change: impl FnOnce(&mut [u8]) -> bool) -> Result<()> {
-        let mut room = [0; 16];
-        let value = &mut room[..len];
-        self.stripes.hold(
-            self.position,
-            len,
-            #[inline(always)]
-            || {
-                self.memory.read(value)?;
-                if change(value) { self.memory.write(value) } else { Ok(()) }
-            },
-        )
+    pub(super) fn hold(self, offset: usize, len: usize) -> Held<'a> {
+        self.part.stripes().hold(self.position + offset, len)
     }
 }
 
@@ -136,7 +127,7 @@ impl<'a> Spread<'a> {
             self.shape.layout.primitive().filter(|_| !matches!(update.op, Op::MinLoc | Op::MaxLoc));
         match (self.dense(offset, update.len()), primitive) {
             (Some(Memory::Mapped(view)), Some(primitive)) => {
-                self.update_in_place(view, self.site.position + offset, primitive, granule, update);
+                self.update_in_place(view, offset, primitive, granule, update);
                 Ok(())
             }
             _ => self.update_by_copy(offset, granule, update),
@@ -147,26 +138,25 @@ impl<'a> Spread<'a> {
     fn update_in_place(
         self,
         view: View<'_>,
-        position: usize,
+        offset: usize,
         primitive: Primitive,
         granule: usize,
         Update { op, operand, mut old }: Update<'_>,
     ) {
-        let (stripes, mut start) = (self.site.stripes, 0);
+        let (Site { part, position, .. }, mut start) = (self.site, 0);
         while start < view.len() {
-            let (left, rest) = (view.len() - start, stripes.rest(position + start));
+            let (left, rest) = (view.len() - start, part.stripes().rest(position + offset + start));
             let len = if left <= rest { left } else { left.min(rest.next_multiple_of(granule)) };
             let (piece, range) = (view.slice(start, len).expect("a piece is inside"), start..start + len);
-            stripes.hold(position + start, len, || {
-                if let Some(old) = &mut old {
-                    piece.read(&mut old[range.clone()]);
-                }
-                match op {
-                    Op::NoOp => {}
-                    Op::Replace => piece.write(&operand[range]),
-                    _ => piece.fold(op, primitive, &operand[range]),
-                }
-            });
+            let _held = self.site.hold(offset + start, len);
+            if let Some(old) = &mut old {
+                piece.read(&mut old[range.clone()]);
+            }
+            match op {
+                Op::NoOp => {}
+                Op::Replace => piece.write(&operand[range]),
+                _ => piece.fold(op, primitive, &operand[range]),
+            }
             start += len;
         }
     }
@@ -178,21 +168,23 @@ impl<'a> Spread<'a> {
         let mut stage = vec![0; total.min(super::STAGE_BYTES.next_multiple_of(granule))];
         for range in super::pieces(0..total, stage.len()) {
             let (values, at) = (&mut stage[..range.len()], offset + range.start);
-            let (position, len) = if self.shape.layout.is_dense() { (at, range.len()) } else { (0, span) };
-            self.site.stripes.hold(self.site.position + position, len, || {
-                self.read(at, values)?;
-                if let Some(old) = &mut update.old {
-                    old[range.clone()].copy_from_slice(values);
+            let _held = if self.shape.layout.is_dense() {
+                self.site.hold(at, range.len())
+            } else {
+                self.site.hold(0, span)
+            };
+            self.read(at, values)?;
+            if let Some(old) = &mut update.old {
+                old[range.clone()].copy_from_slice(values);
+            }
+            match &reducer {
+                None if op == Op::NoOp => {}
+                None => self.write(at, &update.operand[range])?,
+                Some(reducer) => {
+                    reducer.fold(&update.operand[range], values);
+                    self.write(at, values)?;
                 }
-                match &reducer {
-                    None if op == Op::NoOp => Ok(()),
-                    None => self.write(at, &update.operand[range]),
-                    Some(reducer) => {
-                        reducer.fold(&update.operand[range], values);
-                        self.write(at, values)
-                    }
-                }
-            })?;
+            }
         }
         Ok(())
     }

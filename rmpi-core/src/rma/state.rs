@@ -63,6 +63,8 @@ pub(super) struct State {
     pub(super) posted: Posted,
     /// The targets of the start epoch.
     pub(super) targets: Vec<Rank>,
+    /// How many of them have been seen to post.
+    pub(super) ready: usize,
     /// The origins of the post that have not been seen to complete.
     pub(super) origins: Vec<Rank>,
     poison: Option<Error>,
@@ -150,10 +152,14 @@ impl Meeting {
 
 impl Window {
     /// Lets `change` alter the state, once the epochs whose guards were dropped are over.
-    #[inline]
     pub(super) async fn enter(&self, mut change: impl FnMut(&mut State) -> Result<()>) -> Result<()> {
+        self.when_settled(|| self.try_enter(&mut change)).await
+    }
+
+    /// Repeats an attempt that gives nothing while such epochs are ending.
+    pub(super) async fn when_settled<T>(&self, mut attempt: impl FnMut() -> Option<Result<T>>) -> Result<T> {
         loop {
-            if let Some(outcome) = self.try_enter(&mut change) {
+            if let Some(outcome) = attempt() {
                 return outcome;
             }
             Box::pin(self.settle()).await?;
@@ -161,11 +167,16 @@ impl Window {
     }
 
     /// Like [`enter`](Self::enter), if that needs no waiting.
-    #[inline]
+    #[inline(always)]
     pub(super) fn try_enter(&self, change: impl FnOnce(&mut State) -> Result<()>) -> Option<Result<()>> {
         let mut state = self.state.lock();
-        let settled = state.mode != Mode::Settling && state.posted != Posted::Dropped;
-        settled.then(|| self.context.engine().check_open().and_then(|()| change(&mut state)))
+        if state.mode == Mode::Settling || state.posted == Posted::Dropped {
+            return None;
+        }
+        Some(match self.context.engine().check_open() {
+            Ok(()) => change(&mut state),
+            closed => closed,
+        })
     }
 
     async fn settle(&self) -> Result<()> {

@@ -50,7 +50,6 @@ impl Stripe {
 }
 
 /// A part's stripes. Their number and their width are powers of two.
-#[derive(Clone, Copy)]
 pub(super) struct Stripes<'a> {
     locks: &'a [Stripe],
     shift: u32,
@@ -67,38 +66,55 @@ impl<'a> Stripes<'a> {
     }
 
     /// The bytes from `position` to the end of its stripe.
-    #[inline(always)]
-    pub(super) fn rest(self, position: usize) -> usize {
+    #[inline]
+    pub(super) fn rest(&self, position: usize) -> usize {
         (1 << self.shift) - (position & ((1 << self.shift) - 1))
     }
 
-    /// Runs `update` while no other accumulate can touch the `len` bytes at `position`.
+    /// Keeps other accumulates from the `len` bytes at `position`, which are not none.
     #[inline(always)]
-    pub(super) fn hold<T>(self, position: usize, len: usize, update: impl FnOnce() -> T) -> T {
-        let first = (position >> self.shift) & (self.locks.len() - 1);
-        let (single, stripe) = (len <= self.rest(position), &self.locks[first]);
-        if single {
-            stripe.lock()
-        } else {
-            self.each(position, len, Stripe::lock)
+    pub(super) fn hold(&self, position: usize, len: usize) -> Held<'a> {
+        let (first, last) = (position >> self.shift, (position + (len - 1)) >> self.shift);
+        match self.locks.get(first & self.locks.len().wrapping_sub(1)) {
+            Some(stripe) if first == last => {
+                stripe.lock();
+                Held { locks: std::slice::from_ref(stripe), set: 1 }
+            }
+            _ => Held { locks: self.locks, set: self.lock_several(first, last) },
         }
-        let value = update();
-        if single {
-            stripe.unlock()
-        } else {
-            self.each(position, len, Stripe::unlock)
-        }
-        value
     }
 
-    #[inline(never)]
-    fn each(self, position: usize, len: usize, act: fn(&Stripe)) {
-        let (first, last) = (position >> self.shift, (position + (len - 1)) >> self.shift);
-        let is_touched = |index: usize| index.wrapping_sub(first) & (self.locks.len() - 1) <= last - first;
-        self.locks
-            .iter()
-            .enumerate()
-            .filter(|&(index, _)| is_touched(index))
-            .for_each(|(_, stripe)| act(stripe));
+    #[cold]
+    fn lock_several(&self, first: usize, last: usize) -> u64 {
+        let is_touched = |index: &usize| index.wrapping_sub(first) & (self.locks.len() - 1) <= last - first;
+        (0..self.locks.len()).filter(is_touched).fold(0, |set, index| {
+            self.locks[index].lock();
+            set | 1 << index
+        })
+    }
+}
+
+/// Stripes that this thread has taken.
+pub(super) struct Held<'a> {
+    locks: &'a [Stripe],
+    /// A bit for each of them.
+    set: u64,
+}
+
+impl Drop for Held<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        fn unlock_several(locks: &[Stripe], set: u64) {
+            locks
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| set >> index & 1 == 1)
+                .for_each(|(_, stripe)| stripe.unlock());
+        }
+        match self.locks {
+            [stripe] => stripe.unlock(),
+            locks => unlock_several(locks, self.set),
+        }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::epoch::{Epoch, Place, check_operands, site_in};
+use super::contiguous::check_operands;
+use super::epoch::{Epoch, Place, site_in};
 use super::site::{Memory, Spread, Update};
 use super::window::Handle;
-use super::{STAGE_BYTES, pieces};
+use super::{STAGE_BYTES, ordering, pieces};
 use crate::datatype::{Buffer, BufferMut, Layout};
 use crate::ensure;
 use crate::error::Result;
@@ -181,6 +182,8 @@ impl<W: Handle> Epoch<W> {
     /// returned, until that is nothing. The first call checks the whole transfer.
     pub fn transfer_piece(&self, transfer: Transfer<'_>, from: usize, limit: usize) -> Result<Option<usize>> {
         let (Transfer { place, shape, action }, stint) = (transfer, Stint { from, limit });
+        ordering::before_read();
+        ordering::before_write();
         match action {
             Action::Put(origin) => self.put(place, shape, self.end("put", origin)?, stint),
             Action::Get(origin) => self.get(place, shape, self.sink("get", origin, stint)?, stint),
@@ -334,7 +337,7 @@ impl<W: Handle> Epoch<W> {
         let granule = self.window().granule(least);
         let direct = operand.as_ref().is_none_or(|end| end.is_direct())
             && old.as_ref().is_none_or(|end| end.is_direct());
-        let next = self.visit((CALL, place, shape), (len, granule), stint, |target, range| {
+        self.visit((CALL, place, shape), (len, granule), stint, |target, range| {
             let (mut operand_stage, mut old_stage) = (Vec::new(), Vec::new());
             pieces(range, step(direct, granule)).try_for_each(|piece| {
                 let operand = operand
@@ -346,10 +349,10 @@ impl<W: Handle> Epoch<W> {
                     Some(old) => old.fill(piece.clone(), &mut old_stage, |room| update(Some(room))),
                     None => update(None),
                 }
-            })
-        })?;
-        self.notify(place.rank, op);
-        Ok(next)
+            })?;
+            self.window.notify(place.rank, target.site.part);
+            Ok(())
+        })
     }
 }
 

@@ -230,7 +230,7 @@ impl Host for Arc<Window> {
 impl Drop for Window {
     fn drop(&mut self) {
         // Every guard held a handle, so any that has not closed its epoch has been forgotten.
-        self.parts.iter().for_each(|part| self.close_part(part));
+        self.close_parts();
         self.withdraw_regions();
     }
 }

@@ -53,7 +53,7 @@ impl<T: Plain, K> Window<T, K> {
     /// # Errors
     /// `Rank` or `Group` if one is outside the window or listed twice. `RmaSync` if this rank has posted already, or
     /// has locked itself.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Win_post")]
     pub fn post(&self, origins: &(impl Ranks + ?Sized)) -> Result<Exposure<'_>> {
@@ -66,7 +66,7 @@ impl<T: Plain, K> Window<T, K> {
     ///
     /// # Errors
     /// `Rank` or `Group` if one is outside the window or listed twice, and `ProcAborted` if one has finalized.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Win_start")]
     pub fn start(&self, targets: &(impl Ranks + ?Sized)) -> Result<Started<'_, T, K>> {
@@ -80,7 +80,7 @@ impl<T: Plain, K> Window<T, K> {
     ///
     /// # Errors
     /// `Rank` if there is no such rank. `RmaSync` if this process has locked it already, or under its hint `no_locks`.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Win_lock")]
     pub fn lock(&self, rank: impl Into<Option<Rank>>, kind: LockKind) -> Result<Locked<'_, T, K>> {
@@ -116,7 +116,7 @@ macro_rules! epochs {
 
         impl<T, K> $name<'_, T, K> {
             $(#[$close])*
-            #[inline]
+            #[inline(always)]
             #[track_caller]
             pub fn close(self) -> Result<()> {
                 self.0.close().wait().at_caller()
@@ -294,7 +294,7 @@ impl Exposure<'_> {
     ///
     /// # Errors
     /// `ProcAborted` if one has finalized instead.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Win_wait")]
     pub fn wait(self) -> Result<()> {

@@ -96,7 +96,7 @@ impl Attachments {
     }
 
     /// The `len` bytes at `address` of a rank of the window. They may be used until the pin is dropped.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pin<'a>(
         &'a self,
         window: &'a Window,

@@ -1,0 +1,167 @@
+//! Transfers of adjacent bytes.
+//!
+//! These are inlined into their callers, where constant lengths and operators leave a few instructions. Whatever is
+//! not a mapped part that is open already, and every error, goes through one call that is not.
+
+use super::epoch::{Epoch, Place};
+use super::ordering;
+use super::site::{Site, Spread, Update};
+use super::transfer::Shape;
+use super::window::Handle;
+use crate::datatype::Primitive;
+use crate::ensure;
+use crate::error::Result;
+use crate::op::Op;
+
+/// Evaluates `$act` with the site of `$len` bytes at `$place`, if there are any. It is compiled twice, so that the
+/// usual case knows that its memory is mapped.
+macro_rules! at {
+    ($epoch:expr, $call:expr, $place:expr, $len:expr, |$site:ident| $act:expr) => {
+        if let Some($site) = $epoch.direct($place, $len) {
+            $act
+        } else if let Some(located) = $epoch.locate($call, $place, 0..$len.cast_signed())? {
+            let $site = located.site();
+            $act
+        } else {
+            Ok(())
+        }
+    };
+}
+
+impl<W: Handle> Epoch<W> {
+    /// Copies `bytes` to `place`.
+    #[inline(always)]
+    pub fn write(&self, place: Place, bytes: &[u8]) -> Result<()> {
+        ordering::before_write();
+        at!(self, "put", place, bytes.len(), |site| site.memory.write(bytes))
+    }
+
+    /// Fills `out` from `place`.
+    #[inline(always)]
+    pub fn read(&self, place: Place, out: &mut [u8]) -> Result<()> {
+        ordering::before_read();
+        at!(self, "get", place, out.len(), |site| site.memory.read(out))
+    }
+
+    /// Atomically sets each `primitive` at `place` to `operand op value`, after copying it to `old`.
+    /// With [`Op::NoOp`] the operand is ignored.
+    ///
+    /// # Errors
+    /// Also `Op` if the operator is not defined on the primitive, or is `NoOp` with no `old`, and `Count` unless
+    /// both buffers are the same whole number of primitives.
+    #[inline(always)]
+    #[doc(alias = "MPI_Fetch_and_op")]
+    pub fn update(
+        &self,
+        place: Place,
+        op: Op,
+        primitive: Primitive,
+        operand: &[u8],
+        old: Option<&mut [u8]>,
+    ) -> Result<()> {
+        check_operands(op, operand.len(), old.as_ref().map(|old| old.len()))?;
+        ensure!(
+            op.apply_bytes(primitive, &[], &mut []),
+            Op,
+            "the operator {op} is not defined on {primitive}"
+        );
+        ordering::before_update();
+        let update = Update { op, operand, old };
+        if update.len() == primitive.size() {
+            at!(self, "accumulate", place, primitive.size(), |site| self
+                .update_one(place, site, primitive, update))
+        } else {
+            self.update_many(place, primitive, op, operand, update.old)
+        }
+    }
+
+    #[inline(always)]
+    fn update_one(
+        &self,
+        place: Place,
+        site: Site<'_>,
+        primitive: Primitive,
+        update: Update<'_>,
+    ) -> Result<()> {
+        let (Update { op, operand, old }, mut room) = (update, [0; 16]);
+        let (value, held) = (&mut room[..primitive.size()], site.hold(0, primitive.size()));
+        site.memory.read(value)?;
+        if let Some(old) = old {
+            old.copy_from_slice(value);
+        }
+        if op != Op::NoOp && op.apply_bytes(primitive, operand, value) {
+            site.memory.write(value)?;
+            drop(held);
+            self.window.notify(place.rank, site.part);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn update_many(
+        &self,
+        place: Place,
+        primitive: Primitive,
+        op: Op,
+        operand: &[u8],
+        old: Option<&mut [u8]>,
+    ) -> Result<()> {
+        let update = Update { op, operand, old };
+        let (len, granule) = (update.len(), self.window.granule(primitive.size()));
+        ensure!(
+            len.is_multiple_of(primitive.size()),
+            Count,
+            "{len} bytes are no whole number of {primitive}"
+        );
+        let shape = Shape { count: len / primitive.size(), layout: primitive.layout() };
+        at!(self, "accumulate", place, len, |site| {
+            Spread { site, shape }
+                .update(0, granule, update)
+                .map(|()| self.window.notify(place.rank, site.part))
+        })
+    }
+
+    /// Atomically copies the `primitive` at `place` to `old`, and replaces it with `new` if it equals `expected`.
+    ///
+    /// # Errors
+    /// Also `Type` unless it is an integer, a `bool` or a byte, and `Count` unless each buffer holds one.
+    #[inline(always)]
+    #[doc(alias = "MPI_Compare_and_swap")]
+    pub fn compare_and_swap(
+        &self,
+        place: Place,
+        primitive: Primitive,
+        [expected, new]: [&[u8]; 2],
+        old: &mut [u8],
+    ) -> Result<()> {
+        let is_exact = primitive.is_integer() || matches!(primitive, Primitive::Bool | Primitive::Byte);
+        ensure!(is_exact, Type, "compare-and-swap is not defined on {primitive}");
+        let size = primitive.size();
+        let fits = expected.len() == size && new.len() == size && old.len() == size;
+        ensure!(fits, Count, "each buffer of a compare-and-swap must be one {primitive}");
+        ordering::before_update();
+        at!(self, "compare-and-swap", place, size, |site| {
+            let held = site.hold(0, size);
+            site.memory.read(old)?;
+            if old == expected {
+                site.memory.write(new)?;
+                drop(held);
+                self.window.notify(place.rank, site.part);
+            }
+            Ok(())
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn check_operands(op: Op, operand: usize, old: Option<usize>) -> Result<()> {
+    match old {
+        None => ensure!(op != Op::NoOp, Op, "the operator NoOp needs a call that fetches the old values"),
+        Some(old) => ensure!(
+            op == Op::NoOp || old == operand,
+            Count,
+            "an accumulate has an operand of {operand} bytes, but room for {old} bytes of old values"
+        ),
+    }
+    Ok(())
+}

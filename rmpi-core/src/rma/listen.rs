@@ -1,0 +1,64 @@
+//! Sleeping until an accumulate has changed this rank's part.
+//!
+//! A listener counts itself and then takes each stripe once. So an accumulate either has come before, and the
+//! listener sees its value, or takes its stripe afterwards, and sees the count.
+
+use std::sync::atomic::Ordering;
+
+use super::epoch::{Epoch, Place};
+use super::part::Part;
+use super::window::{Handle, Window};
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::message::Procedure;
+
+struct Listener<'a>(&'a Part);
+
+impl<'a> Listener<'a> {
+    fn new(part: &'a Part) -> Self {
+        part.notices().listeners.fetch_add(1, Ordering::Relaxed);
+        drop(part.stripes().hold(0, usize::MAX));
+        Self(part)
+    }
+}
+
+impl Drop for Listener<'_> {
+    fn drop(&mut self) {
+        self.0.notices().listeners.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Window {
+    /// Waits until `read` gives other bytes than `seen`.
+    pub(super) async fn listen(
+        &self,
+        seen: &[u8],
+        mut read: impl FnMut(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (_listener, mut now) = (Listener::new(self.own_part()), seen.to_vec());
+        let changed = || read(&mut now).map(|()| (now != seen).then_some(())).transpose();
+        self.context.until(Rank::ANY, changed).await?
+    }
+
+    /// Wakes a rank that listens, after an accumulate on its part.
+    #[inline(always)]
+    pub(super) fn notify(&self, rank: Rank, part: &Part) {
+        if part.notices().listeners.load(Ordering::Relaxed) != 0 {
+            self.wake_listener(rank);
+        }
+    }
+
+    #[cold]
+    fn wake_listener(&self, rank: Rank) {
+        self.context.wake(rank);
+    }
+}
+
+impl<W: Handle> Epoch<W> {
+    /// Waits until the bytes at `displacement` in this rank's part differ from `seen`. Only an accumulate or a
+    /// compare-and-swap is sure to end the wait. Read them with [`update`](Self::update) afterwards.
+    pub fn await_change(&self, displacement: isize, seen: &[u8]) -> Result<()> {
+        let place = Place { rank: self.window.rank(), displacement };
+        Procedure::new(self.window.listen(seen, |now| self.read(place, now))).wait()
+    }
+}

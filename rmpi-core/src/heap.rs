@@ -33,20 +33,42 @@ impl Extent {
 /// One user's hold on a piece.
 #[derive(Debug)]
 pub(crate) struct Lease {
-    member: &'static Member,
-    extent: Extent,
     mapping: Mapping,
+    /// Declared after the mapping, because discarding pages that are mapped interrupts other cores.
+    piece: Piece,
     held: AtomicBool,
 }
 
+#[derive(Debug)]
+struct Piece {
+    member: &'static Member,
+    extent: Extent,
+    is_garbage: bool,
+}
+
+impl Piece {
+    fn discard(&self) {
+        self.member.file().discard(self.extent.offset, self.extent.whole_len());
+    }
+}
+
+impl Drop for Piece {
+    fn drop(&mut self) {
+        if self.is_garbage {
+            self.discard();
+        }
+    }
+}
+
 impl Lease {
-    /// A new piece of `len` bytes, of which none has memory until somebody [commits](Self::commit) it.
-    pub(crate) fn create(member: &'static Member, len: usize) -> Result<Self> {
+    /// A new piece of `len` bytes. The first `committed` have memory, and the others once somebody
+    /// [commits](Self::commit) them.
+    pub(crate) fn create(member: &'static Member, len: usize, committed: usize) -> Result<Self> {
         ensure!(len <= MAX_BYTES, NoMem, "cannot get {len} bytes of shared memory");
         let mut extent = Extent { offset: 0, len: len as u64 };
         extent.offset = member.reserve(extent.whole_len() as u64);
         let mapping = member.file().map(extent.offset, extent.whole_len())?;
-        member.file().commit(extent.offset, page_size())?;
+        member.file().commit(extent.offset, page_size() + committed)?;
         Ok(Self::hold(member, extent, mapping))
     }
 
@@ -56,7 +78,8 @@ impl Lease {
     }
 
     fn hold(member: &'static Member, extent: Extent, mapping: Mapping) -> Self {
-        let lease = Self { member, extent, mapping, held: AtomicBool::new(true) };
+        let lease =
+            Self { mapping, piece: Piece { member, extent, is_garbage: false }, held: AtomicBool::new(true) };
         lease.users().fetch_add(1, Ordering::Relaxed);
         lease
     }
@@ -66,7 +89,7 @@ impl Lease {
     }
 
     pub(crate) fn extent(&self) -> Extent {
-        self.extent
+        self.piece.extent
     }
 
     /// The mapping, and the page-aligned offset in it at which the piece's own bytes start.
@@ -80,31 +103,36 @@ impl Lease {
         if len == 0 {
             return Ok(());
         }
-        self.member.file().commit(self.extent.offset + (page_size() + offset) as u64, len)
+        self.piece.member.file().commit(self.piece.extent.offset + (page_size() + offset) as u64, len)
     }
 
     /// Gives back the memory of whole pages that nobody uses.
     pub(crate) fn discard(&self, offset: usize, len: usize) {
-        self.member.file().discard(self.extent.offset + (page_size() + offset) as u64, len);
+        self.piece.member.file().discard(self.piece.extent.offset + (page_size() + offset) as u64, len);
     }
 
     /// Whether nobody else holds the piece. If so, all that they wrote is visible.
     pub(crate) fn is_alone(&self) -> bool {
-        // Acquire pairs with the release in `release`.
+        // Acquire pairs with the release in `leave`.
         self.users().load(Ordering::Acquire) == 1
     }
 
     /// Lets go before being dropped. The piece must not be touched through this lease afterwards.
     pub(crate) fn release(&self) {
-        // Release and acquire order every user's accesses before the last one's discarding.
-        if self.held.swap(false, Ordering::Relaxed) && self.users().fetch_sub(1, Ordering::AcqRel) == 1 {
-            self.member.file().discard(self.extent.offset, self.extent.whole_len());
+        if self.leave() {
+            self.piece.discard();
         }
+    }
+
+    /// Returns whether this was the last user.
+    fn leave(&self) -> bool {
+        // Release and acquire order every user's accesses before the last one's discarding.
+        self.held.swap(false, Ordering::Relaxed) && self.users().fetch_sub(1, Ordering::AcqRel) == 1
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.release();
+        self.piece.is_garbage = self.leave();
     }
 }

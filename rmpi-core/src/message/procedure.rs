@@ -19,6 +19,15 @@ enum Stage<F: Future> {
     Ahead(F),
 }
 
+impl<T, F: Future<Output = Result<T>>> Procedure<Pin<Box<F>>> {
+    /// For an operation that is usually [`over`](Self::over) at once, and whose outcome should stay in registers.
+    #[cold]
+    #[inline(always)]
+    pub(crate) fn boxed(body: F) -> Self {
+        Self::new(Box::pin(body))
+    }
+}
+
 impl<T, F: Future<Output = Result<T>>> Procedure<F> {
     /// Every buffer that `body` lends to a transfer must be `body`'s own.
     #[inline(always)]

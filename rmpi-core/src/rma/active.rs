@@ -7,8 +7,9 @@ use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::asserts::Asserts;
-use super::epoch::{Epoch, Kind};
+use super::epoch::Epoch;
 use super::part::Reach;
+use super::scope::{Kind, Scope};
 use super::state::{Meeting, Mode, Posted, State};
 use super::window::{Handle, Window};
 use crate::error::Result;
@@ -28,7 +29,7 @@ impl<W: Handle> Epoch<W> {
             asserts.check("a fence", Asserts::OF_FENCE)?;
             window.enter(|state| state.begin("a fence", Mode::Fenced)).await?;
             window.parts.iter().for_each(|part| part.set_reach(Reach::Active));
-            let mut epoch = Self { window, ranks: 0..0, kind: Kind::Over };
+            let mut epoch = Self { window, scope: Scope::OVER };
             epoch.pass_fence(Meeting::OpenFence, asserts).await.map(|()| epoch)
         })
     }
@@ -41,7 +42,7 @@ impl<W: Handle> Epoch<W> {
     pub fn next(&mut self, asserts: Asserts) -> Procedure<impl Future<Output = Result<()>> + Send> {
         Procedure::new(async move {
             asserts.check("a fence", Asserts::OF_FENCE)?;
-            ensure!(self.kind == Kind::Fence, RmaSync, "only an open fence epoch has a next one");
+            ensure!(self.scope.kind() == Kind::Fence, RmaSync, "only an open fence epoch has a next one");
             self.pass_fence(Meeting::NextFence, asserts).await
         })
     }
@@ -49,12 +50,10 @@ impl<W: Handle> Epoch<W> {
     /// The epoch includes no rank unless this succeeds.
     #[inline]
     async fn pass_fence(&mut self, meeting: Meeting, asserts: Asserts) -> Result<()> {
-        (self.kind, self.ranks) = (Kind::Over, 0..0);
+        self.scope = Scope::OVER;
         self.window.meet(meeting, asserts).await?;
-        self.kind = Kind::Fence;
-        if !asserts.contains(Asserts::NO_SUCCEED) {
-            self.ranks = 0..self.window.parts.len();
-        }
+        let ranks = if asserts.contains(Asserts::NO_SUCCEED) { 0 } else { self.window.parts.len() };
+        self.scope = Scope::new(Kind::Fence, 0..ranks);
         Ok(())
     }
 
@@ -75,8 +74,7 @@ impl<W: Handle> Epoch<W> {
             let begun = window.try_begin_start(targets, asserts)?;
             Some(begun.map(|()| Self {
                 window: window.clone(),
-                ranks: 0..window.parts.len(),
-                kind: Kind::Start,
+                scope: Scope::new(Kind::Start, 0..window.parts.len()),
             }))
         };
         if let Some(Ok(epoch)) = begin(&window, targets.as_ref())
@@ -84,7 +82,7 @@ impl<W: Handle> Epoch<W> {
         {
             return Procedure::over(Ok(epoch));
         }
-        Procedure::new(async move {
+        Procedure::boxed(async move {
             let epoch = loop {
                 match begin(&window, targets.as_ref()) {
                     Some(epoch) => break epoch?,
@@ -124,7 +122,7 @@ impl<W: Handle> Exposure<W> {
         if let Some(outcome) = window.try_enter(|state| window.post(state, origins.as_ref(), asserts)) {
             return Procedure::over(outcome.map(|()| Self(Some(window))));
         }
-        Procedure::new(async move {
+        Procedure::boxed(async move {
             let origins = origins.as_ref();
             window.enter(|state| window.post(state, origins, asserts)).await?;
             Ok(Self(Some(window)))
@@ -144,7 +142,7 @@ impl<W: Handle> Exposure<W> {
         if self.0.take_if(is_over).is_some() {
             return Procedure::over(Ok(()));
         }
-        Procedure::new(async move {
+        Procedure::boxed(async move {
             if let Some(window) = &self.0 {
                 window.await_origins(Posted::Yes).await?;
             }

@@ -149,10 +149,8 @@ async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<A
     };
 
     let root = Rank(0);
-    let made = (comm.rank() == root).then(|| {
-        let lease = Lease::create(engine.member(), arrangement.len)?;
-        lease.commit(0, arrangement.heads_len).map(|()| lease)
-    });
+    let made =
+        (comm.rank() == root).then(|| Lease::create(engine.member(), arrangement.len, arrangement.committed));
     let mut extent = made.as_ref().and_then(|made| made.as_ref().ok()).map(Lease::extent).unwrap_or_default();
     turn.perform(Collective::Broadcast { root, buffer: BufferMut::bytes(extent.as_mut_bytes()) }).await?;
     let lease = made.unwrap_or_else(|| join(comm, extent));
@@ -184,7 +182,7 @@ async fn build(
 ) -> Result<Arc<Window>> {
     let (engine, own, constructor) = (comm.engine(), comm.rank().index(), plan.constructor());
     let (ours, data) = (offers[own], arrangement.berths[own].data);
-    if constructor.owns_memory() {
+    if arrangement.committed < arrangement.len {
         for piece in pieces(0..ours.size, 4 * PIECE_BYTES) {
             if piece.start > 0 {
                 engine.pause().await;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::dynamic::Pin;
 use super::part::Part;
+use super::scope::{Kind, Scope};
 use super::site::{Memory, Site};
 use super::state::Meeting;
 use super::view::View;
@@ -23,16 +24,6 @@ pub struct Place {
     pub displacement: isize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Fence,
-    Start,
-    Lock,
-    LockAll,
-    /// Nothing is left for the destructor to do.
-    Over,
-}
-
 /// The right to access some ranks' parts of a window. Any number of threads may use it at once.
 ///
 /// A transfer is complete, at both ends, when its call returns. Dropping the epoch ends it without waiting.
@@ -45,9 +36,8 @@ pub(super) enum Kind {
 #[must_use = "dropping an epoch ends it"]
 pub struct Epoch<W: Handle> {
     pub(super) window: W,
-    /// The ranks whose parts are this epoch's when they are open.
-    pub(super) ranks: Range<usize>,
-    pub(super) kind: Kind,
+    /// The parts of its ranks are this epoch's when they are open.
+    pub(super) scope: Scope,
 }
 
 /// A site, and what keeps it from being detached.
@@ -73,8 +63,7 @@ impl<W: Handle> Epoch<W> {
     /// The rank's part, if it can be accessed as things stand.
     #[inline(always)]
     pub(super) fn open_part(&self, rank: Rank) -> Option<&Part> {
-        let index = rank.index();
-        self.window.parts.get(index).filter(|part| self.ranks.contains(&index) && part.is_open())
+        self.window.parts.get(rank.index()).filter(|part| self.scope.includes(rank) && part.is_open())
     }
 
     /// The part that `call` may access, after taking its lock if that was put off. Nothing for [`Rank::NULL`].
@@ -91,7 +80,7 @@ impl<W: Handle> Epoch<W> {
         }
         let part = self.window.part(call, rank)?;
         ensure!(
-            self.kind == Kind::LockAll,
+            self.scope.kind() == Kind::LockAll,
             RmaSync,
             "{call} names rank {rank}, which this epoch does not include"
         );
@@ -137,10 +126,11 @@ impl<W: Handle> Epoch<W> {
     #[inline(always)]
     #[doc(alias("MPI_Win_complete", "MPI_Win_unlock", "MPI_Win_unlock_all"))]
     pub fn close(mut self) -> Procedure<impl Future<Output = Result<()>> + Send> {
-        if self.kind != Kind::Fence {
+        if self.scope.kind() != Kind::Fence {
+            self.end_here();
             return Procedure::over(Ok(()));
         }
-        Procedure::new(async move {
+        Procedure::boxed(async move {
             self.end_here();
             self.window.part_ways(Meeting::CloseFence).await
         })
@@ -149,15 +139,15 @@ impl<W: Handle> Epoch<W> {
     /// Does this rank's share of closing. Returns whether a fence must follow.
     #[inline(always)]
     fn end_here(&mut self) -> bool {
-        let (window, kind) = (&*self.window, std::mem::replace(&mut self.kind, Kind::Over));
-        match kind {
+        let (window, scope) = (&*self.window, std::mem::replace(&mut self.scope, Scope::OVER));
+        match scope.kind() {
             Kind::Over => {}
             Kind::Start => window.complete(),
-            Kind::Lock => window.unlock(self.ranks.clone()),
+            Kind::Lock => window.unlock(scope.first_rank()),
             Kind::LockAll => window.unlock_all(),
             Kind::Fence => window.close_parts(),
         }
-        kind == Kind::Fence
+        scope.kind() == Kind::Fence
     }
 }
 
@@ -172,7 +162,7 @@ impl<W: Handle> Drop for Epoch<W> {
 
 impl<W: Handle> fmt::Debug for Epoch<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Epoch").field("kind", &self.kind).field("window", &*self.window).finish()
+        f.debug_struct("Epoch").field("kind", &self.scope.kind()).field("window", &*self.window).finish()
     }
 }
 

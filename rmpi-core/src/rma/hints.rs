@@ -228,6 +228,7 @@ impl Window {
 
     /// Records hints that have been checked. `creation` is present while the window is made.
     pub(super) fn take_hints(&self, given: Info, creation: Option<Outcome>) {
+        let concerns_locks = given.get(NO_LOCKS).is_some();
         self.hints.record(given, |key| match (key, creation) {
             (NO_LOCKS | ORDERING | OPS, _) | (SAME_SIZE | SAME_UNIT, Some(_)) => true,
             (GRANULARITY, Some(Outcome { wishes, .. })) => {
@@ -244,6 +245,9 @@ impl Window {
             }
             _ => false,
         });
-        self.own_part().notices().no_locks.store(self.hints.holds(NO_LOCKS).into(), Ordering::Relaxed);
+        // Otherwise the page need not be touched.
+        if concerns_locks {
+            self.own_part().notices().no_locks.store(self.hints.holds(NO_LOCKS).into(), Ordering::Relaxed);
+        }
     }
 }

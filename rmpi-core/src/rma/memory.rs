@@ -30,9 +30,7 @@ impl SharedMemory {
         check_alignment(align)?;
         let engine =
             Engine::get().ok_or_else(|| error!(Other, "shared memory needs MPI to be initialized"))?;
-        let lease = Lease::create(engine.member(), len)?;
-        lease.commit(0, len)?;
-        Ok(Self { lease, len })
+        Ok(Self { lease: Lease::create(engine.member(), len, len)?, len })
     }
 
     #[inline]

@@ -30,6 +30,7 @@ mod offer;
 mod ordering;
 mod part;
 mod passive;
+mod scope;
 mod shared_epoch;
 mod site;
 mod state;

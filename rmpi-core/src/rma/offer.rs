@@ -4,6 +4,7 @@ use std::fmt;
 
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
+use super::PIECE_BYTES;
 use super::hints::Wishes;
 use super::part::Part;
 use super::stripes::{self, Stripes};
@@ -113,7 +114,8 @@ pub(super) struct Berth {
 #[derive(Debug)]
 pub(super) struct Arrangement {
     pub(super) berths: Vec<Berth>,
-    pub(super) heads_len: usize,
+    /// How much of it rank 0 commits. Each rank commits its own part of the rest, and so gets memory near it.
+    pub(super) committed: usize,
     pub(super) len: usize,
     pub(super) contiguous: bool,
 }
@@ -152,7 +154,8 @@ impl Arrangement {
             }
             check_room(len)?;
         }
-        Ok(Self { berths, heads_len, len, contiguous })
+        let committed = if len <= PIECE_BYTES { len } else { heads_len };
+        Ok(Self { berths, committed, len, contiguous })
     }
 }
 

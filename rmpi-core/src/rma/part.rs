@@ -7,7 +7,7 @@
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use super::dynamic::Bulletin;
 use super::site::Memory;
@@ -30,7 +30,7 @@ shared_struct! {
 
 shared_struct! {
     struct Lock {
-        word: AtomicU64,
+        word: [AtomicU32; 2],
     }
 }
 
@@ -151,7 +151,7 @@ impl Part {
 
     #[inline]
     pub(super) fn lock_word(&self) -> LockWord<'_> {
-        LockWord(&self.head.lock.word)
+        LockWord::new(&self.head.lock.word)
     }
 
     #[inline(always)]

@@ -1,14 +1,14 @@
 //! Epochs in which the target takes no part: locks, and the flushes within them.
 
 use std::cell::Cell;
-use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::asserts::Asserts;
-use super::epoch::{Epoch, Kind};
+use super::epoch::Epoch;
 use super::ordering;
 use super::part::{Part, Reach};
+use super::scope::{Kind, Scope};
 use super::state::{Mode, State};
 use super::window::{Handle, Window};
 use crate::ensure;
@@ -44,7 +44,7 @@ impl<W: Handle> Epoch<W> {
         {
             return Procedure::over(Ok(epoch));
         }
-        Procedure::new(async move {
+        Procedure::boxed(async move {
             let epoch = window.when_settled(|| Self::begin_lock(&window, rank, asserts)).await?;
             if let Some(part) = window.parts.get(rank.index()) {
                 window.acquire(part, kind).await?;
@@ -62,7 +62,7 @@ impl<W: Handle> Epoch<W> {
             #[inline(always)]
             |state| asserts.check("lock", Asserts::NO_CHECK).and_then(|()| window.count_lock(state, rank)),
         );
-        Some(counted?.map(|()| Self { window: window.clone(), ranks, kind: Kind::Lock }))
+        Some(counted?.map(|()| Self { window: window.clone(), scope: Scope::new(Kind::Lock, ranks) }))
     }
 
     #[inline(always)]
@@ -82,7 +82,7 @@ impl<W: Handle> Epoch<W> {
         Procedure::new(async move {
             asserts.check("lock_all", Asserts::NO_CHECK)?;
             window.enter(|state| state.begin("lock_all", Mode::LockedAll)).await?;
-            let epoch = Self { ranks: 0..window.parts.len(), window, kind: Kind::LockAll };
+            let epoch = Self { scope: Scope::new(Kind::LockAll, 0..window.parts.len()), window };
             epoch.window.lock_late(epoch.window.rank()).await?;
             Ok(epoch)
         })
@@ -91,8 +91,7 @@ impl<W: Handle> Epoch<W> {
     /// Fails with `RmaSync` unless this is a lock or lock_all epoch, as MPI's flushes and request forms need.
     #[inline(always)]
     pub fn check_passive(&self, call: &'static str) -> Result<()> {
-        let is_passive = matches!(self.kind, Kind::Lock | Kind::LockAll);
-        ensure!(is_passive, RmaSync, "{call} needs a lock or lock_all epoch");
+        ensure!(self.scope.is_passive(), RmaSync, "{call} needs a lock or lock_all epoch");
         Ok(())
     }
 
@@ -144,7 +143,7 @@ impl<W: Handle> Epoch<W> {
 
     #[inline(always)]
     pub(super) fn check_flushed(&self, rank: Rank) -> Result<()> {
-        if !self.ranks.contains(&rank.index()) && rank != Rank::NULL {
+        if !self.scope.includes(rank) && rank != Rank::NULL {
             self.window.part("a flush", rank)?;
             ensure!(false, RmaSync, "a flush names rank {rank}, which this epoch does not include");
         }
@@ -182,9 +181,9 @@ impl Window {
 
     /// Ends the lock epoch on one rank, or on none.
     #[inline(always)]
-    pub(super) fn unlock(&self, ranks: Range<usize>) {
+    pub(super) fn unlock(&self, rank: Option<Rank>) {
         let mut state = self.state.lock();
-        if let Some([part]) = self.parts.get(ranks) {
+        if let Some(part) = rank.and_then(|rank| self.parts.get(rank.index())) {
             self.close_part(part);
         }
         if let Mode::Locked(held) = state.mode {
@@ -238,7 +237,7 @@ impl Window {
         self.context.until(Rank::ANY, attempt).await
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&self, part: &Part, kind: LockKind) {
         if part.lock_word().unlock(kind) {
             self.wake_all();
@@ -253,10 +252,12 @@ impl Window {
     /// Ends this process's access to a part, and gives up its lock on it if it has one.
     #[inline(always)]
     pub(super) fn close_part(&self, part: &Part) {
-        let held = [LockKind::Exclusive, LockKind::Shared].into_iter().find(|&kind| part.is(Reach::of(kind)));
+        let (is_exclusive, is_shared) = (part.is(Reach::Exclusive), part.is(Reach::Shared));
         part.set_reach(Reach::Closed);
-        if let Some(kind) = held {
-            self.release(part, kind);
+        if is_exclusive {
+            self.release(part, LockKind::Exclusive);
+        } else if is_shared {
+            self.release(part, LockKind::Shared);
         }
     }
 

@@ -11,8 +11,9 @@ use std::task::{Context, Poll, Waker};
 use hashbrown::HashMap;
 
 use super::asserts::Asserts;
-use super::epoch::{Epoch, Kind, Place};
+use super::epoch::{Epoch, Place};
 use super::ordering;
+use super::scope::Kind;
 use super::window::Window;
 use crate::collective::{Queue, Ticket};
 use crate::error::{Error, Result};
@@ -110,7 +111,7 @@ impl Epoch<Arc<Window>> {
     /// Whether an access to `rank` would have to take its lock first.
     #[inline(always)]
     fn must_lock(&self, rank: Rank) -> bool {
-        self.open_part(rank).is_none() && self.kind == Kind::LockAll && self.ranks.contains(&rank.index())
+        self.open_part(rank).is_none() && self.scope.kind() == Kind::LockAll && self.scope.includes(rank)
     }
 }
 

@@ -158,7 +158,8 @@ impl Window {
     #[inline]
     pub(super) fn part(&self, call: &'static str, rank: Rank) -> Result<&Part> {
         let size = self.parts.len();
-        let outside = || error!(Rank, "{call} names rank {rank}, which is outside the window's {size} ranks");
+        let outside =
+            move || error!(Rank, "{call} names rank {rank}, which is outside the window's {size} ranks");
         self.parts.get(rank.index()).ok_or_else(outside)
     }
 

@@ -1,15 +1,17 @@
-//! A readers-writer lock in one word, which never waits by itself.
+//! A readers-writer lock that never waits by itself.
 //!
 //! Anybody may take the lock when it is free, because handing it to a waiter that is not running would stall
 //! everyone. A waiter that has lost too often *claims* the next turn, and others then hold back.
+//!
+//! Holders and waiters are counted in different halves of the word, so that a writer leaves with a plain store.
 
-use super::primitive::{AtomicU64, Ordering};
+use super::primitive::{AtomicU32, Ordering, membarrier};
 
-const READER: u64 = 1;
-const READERS: u64 = (1 << 30) - 1;
-const WRITER: u64 = 1 << 30;
-const CLAIMED: u64 = 1 << 31;
-const WAITER: u64 = 1 << 32;
+/// The holders' half is this, or the number of readers.
+const WRITER: u32 = u32::MAX;
+/// The waiters' half is this bit and their number.
+const CLAIMED: u32 = 1;
+const WAITER: u32 = 2;
 
 /// Whom a lock keeps out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,49 +24,64 @@ pub enum LockKind {
     Exclusive,
 }
 
-impl LockKind {
-    #[inline]
-    fn hold(self) -> u64 {
-        if self == Self::Shared { READER } else { WRITER }
-    }
-
-    #[inline]
-    fn conflicts(self) -> u64 {
-        if self == Self::Shared { WRITER } else { WRITER | READERS }
-    }
-}
-
 /// A lock over a word that starts as zero.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct LockWord<'a>(pub(crate) &'a AtomicU64);
+pub(crate) struct LockWord<'a> {
+    holders: &'a AtomicU32,
+    waiters: &'a AtomicU32,
+}
 
 impl<'a> LockWord<'a> {
+    #[inline(always)]
+    pub(crate) fn new([holders, waiters]: &'a [AtomicU32; 2]) -> Self {
+        Self { holders, waiters }
+    }
+
     /// Takes the lock unless it is held in a conflicting way, or claimed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_lock(self, kind: LockKind) -> bool {
-        self.take(kind, CLAIMED).is_ok()
+        !self.is_claimed() && self.take(kind)
     }
 
-    /// Fails with the word, if a bit of `obstacles` or a conflicting holder is in it.
-    #[inline]
-    fn take(self, kind: LockKind, obstacles: u64) -> Result<u64, u64> {
-        let take = |word| (word & (kind.conflicts() | obstacles) == 0).then_some(word + kind.hold());
-        // Acquire pairs with the release in `unlock`.
-        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, take)
+    #[inline(always)]
+    fn is_claimed(self) -> bool {
+        self.waiters.load(Ordering::Relaxed) & CLAIMED != 0
     }
 
-    /// Gives up a hold of this kind. Returns whether there are waiters, whom the caller must then wake.
-    #[inline]
+    #[inline(always)]
+    fn take(self, kind: LockKind) -> bool {
+        // Acquire pairs with the releases in `unlock`.
+        self.holders.fetch_update(Ordering::Acquire, Ordering::Relaxed, |holders| kind.join(holders)).is_ok()
+    }
+
+    /// Gives up a hold of this kind. Returns whether there are waiters, whose doorbells the caller must then ring.
+    #[inline(always)]
     #[must_use]
     pub(crate) fn unlock(self, kind: LockKind) -> bool {
-        self.0.fetch_sub(kind.hold(), Ordering::Release) >= WAITER
+        match kind {
+            LockKind::Exclusive => self.holders.store(0, Ordering::Release),
+            LockKind::Shared => drop(self.holders.fetch_sub(1, Ordering::Release)),
+        }
+        // Pairs with the heavy fence with which a waiter arms its doorbell: we see the waiter, or it sees the unlock.
+        membarrier::light();
+        self.waiters.load(Ordering::Relaxed) != 0
     }
 
     /// Asks to be woken by every unlock from now on.
     pub(crate) fn queue(self, kind: LockKind) -> Waiter<'a> {
-        // All changes are to one word: either an unlock sees this one, or the next attempt sees the unlock.
-        self.0.fetch_add(WAITER, Ordering::Relaxed);
+        self.waiters.fetch_add(WAITER, Ordering::Relaxed);
         Waiter { lock: self, kind, claimant: false }
+    }
+}
+
+impl LockKind {
+    /// The holders with one more of this kind, if that conflicts with none.
+    #[inline(always)]
+    fn join(self, holders: u32) -> Option<u32> {
+        match self {
+            Self::Shared => holders.checked_add(1),
+            Self::Exclusive => (holders == 0).then_some(WRITER),
+        }
     }
 }
 
@@ -89,22 +106,21 @@ pub(crate) struct Waiter<'a> {
 impl Waiter<'_> {
     /// Tries for the lock. A `pushy` attempt ignores another's claim.
     pub(crate) fn attempt(&self, pushy: bool) -> Attempt {
-        match self.lock.take(self.kind, if pushy || self.claimant { 0 } else { CLAIMED }) {
-            Ok(_) => Attempt::Taken,
-            Err(word) if word & self.kind.conflicts() != 0 => Attempt::Held,
-            Err(_) => Attempt::Claimed,
+        if pushy || self.claimant || !self.lock.is_claimed() {
+            return if self.lock.take(self.kind) { Attempt::Taken } else { Attempt::Held };
         }
+        self.kind.join(self.lock.holders.load(Ordering::Relaxed)).map_or(Attempt::Held, |_| Attempt::Claimed)
     }
 
     /// Claims the next turn, unless somebody has.
     pub(crate) fn claim(&mut self) {
         let claim = |word| (word & CLAIMED == 0).then_some(word | CLAIMED);
-        self.claimant |= self.lock.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok();
+        self.claimant |= self.lock.waiters.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok();
     }
 }
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
-        self.lock.0.fetch_sub(WAITER + if self.claimant { CLAIMED } else { 0 }, Ordering::Relaxed);
+        self.lock.waiters.fetch_sub(WAITER + if self.claimant { CLAIMED } else { 0 }, Ordering::Relaxed);
     }
 }

@@ -6,6 +6,11 @@
 mod biased;
 #[path = "../../src/sync/doorbell.rs"]
 mod doorbell;
+#[path = "../../src/sync/gate.rs"]
+mod gate;
+#[path = "../../src/sync/lock_word.rs"]
+#[expect(unreachable_pub)]
+mod lock_word;
 #[path = "../../src/sync/ring.rs"]
 mod ring;
 
@@ -14,6 +19,8 @@ mod witness;
 
 mod biased_models;
 mod doorbell_models;
+mod gate_models;
+mod lock_word_models;
 mod ring_models;
 
 /// Checks all executions of `model` in which threads are interrupted at most `preemptions` times.

@@ -155,7 +155,7 @@ impl Medium {
     /// Replaces the board, if there is one, with one that has chunks of this length, or else with none.
     async fn establish(&mut self, link: Link<'_>, chunk: usize) -> Result<()> {
         let (member, area) = (link.context.engine().member(), area_len(chunk));
-        let made = (link.rank() == 0).then(|| Lease::create(member, link.size() * area).ok()).flatten();
+        let made = (link.rank() == 0).then(|| Lease::create(member, link.size() * area, 0).ok()).flatten();
         // Only rank 0 contributes any bits, and none if it has failed.
         let extent = merge(link, made.as_ref().map_or_else(Extent::default, Lease::extent)).await?;
         self.held = None;

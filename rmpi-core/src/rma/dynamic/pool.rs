@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::ensure;
 use crate::error::Result;
-use crate::heap::{Extent, Lease, MAX_BYTES};
+use crate::heap::{Lease, MAX_BYTES};
 use crate::job::Member;
 use crate::os::memory::{Mapping, page_size};
 
@@ -100,8 +100,8 @@ impl Pool {
         let block = reused.unwrap_or(Block(self.untouched.next_multiple_of(size)));
         ensure!(block.0 < MAX_BYTES, RmaAttach, "cannot attach {len} more bytes to the window");
         let lease = chunks.lease(block, || {
-            let lease = Lease::create(member, 1 << block.0.ilog2())?;
-            let words: [u64; 2] = zerocopy::transmute!(Extent::clone(&lease.extent()));
+            let lease = Lease::create(member, 1 << block.0.ilog2(), 0)?;
+            let words: [u64; 2] = zerocopy::transmute!(lease.extent());
             // The gate orders these before any origin learns of a block in the chunk.
             listing[block.chunk()]
                 .iter()

@@ -204,7 +204,6 @@ impl<T: Plain> AsyncWindow<T> {
 impl<T: Plain> AsyncDynamicWindow<T> {
     /// A window with no memory, to which each rank can attach some. Collective.
     #[doc(alias = "MPI_Win_create_dynamic")]
-    #[expect(clippy::new_ret_no_self, reason = "it is awaited")]
     pub fn new(comm: &AsyncComm) -> Completion<Self> {
         Self::new_with(comm, &Info::new())
     }

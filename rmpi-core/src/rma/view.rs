@@ -35,7 +35,7 @@ unsafe impl Sync for View<'_> {}
 macro_rules! hidden {
     ($function:expr, $type:ty) => {{
         let mut function: $type = $function;
-        asm!("/* {} */", inout(reg) function, options(pure, nomem, nostack, preserves_flags));
+        asm!("/* {} */", inout(reg) function, options(readonly, nostack, preserves_flags));
         function
     }};
 }

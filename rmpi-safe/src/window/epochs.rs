@@ -154,6 +154,9 @@ impl<T, K> Fence<'_, T, K> {
     }
 }
 
+/// What a request form gives: the buffers come back either way.
+pub type Requested<B> = Result<OwnedRequest<B>, Returned<B>>;
+
 /// The flushes fail with `Rank` or `RmaSync` for a rank that the epoch does not include.
 ///
 /// The request forms take their buffers and give them back, through the request or in the error. Between ranks of one
@@ -231,7 +234,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: B,
-    ) -> Result<OwnedRequest<B>, Returned<B>> {
+    ) -> Requested<B> {
         request(self.put(rank, at, &source), source)
     }
 
@@ -244,7 +247,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         mut sink: B,
-    ) -> Result<OwnedRequest<B>, Returned<B>> {
+    ) -> Requested<B> {
         request(self.get(rank, at, &mut sink), sink)
     }
 
@@ -258,7 +261,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
         at: impl Location<T, K>,
         source: B,
         op: Op,
-    ) -> Result<OwnedRequest<B>, Returned<B>> {
+    ) -> Requested<B> {
         request(self.accumulate(rank, at, &source, op), source)
     }
 
@@ -273,13 +276,13 @@ impl<T: Plain, K> Locked<'_, T, K> {
         source: B,
         mut old: O,
         op: Op,
-    ) -> Result<OwnedRequest<(B, O)>, Returned<(B, O)>> {
+    ) -> Requested<(B, O)> {
         request(self.get_accumulate(rank, at, &source, &mut old, op), (source, old))
     }
 }
 
 #[inline(always)]
-fn request<B>(outcome: Result<()>, buffer: B) -> Result<OwnedRequest<B>, Returned<B>> {
+fn request<B>(outcome: Result<()>, buffer: B) -> Requested<B> {
     Returned::unless(outcome, buffer).map(|buffer| OwnedRequest::ready(Ok(buffer)))
 }
 

@@ -45,7 +45,7 @@ pub use access::{Access, Integer};
 pub use any::{AnyWindow, WindowKey};
 pub use buffer::{ExposedBuffer, SharedBuffer};
 pub use dynamic::{Dynamic, DynamicWindow, Region, RemoteAddress};
-pub use epochs::{Exposure, Fence, Locked, Ranks, Started};
+pub use epochs::{Exposure, Fence, Locked, Ranks, Requested, Started};
 pub use lend::{Frozen, Local};
 pub use operand::{Location, Own, Shaped, Sink, Source};
 pub use returned::Returned;

@@ -172,8 +172,7 @@ impl Layout {
     }
 
     /// Where this type's attributes are kept, once it has had any.
-    #[doc(hidden)]
-    pub fn attachment(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+    pub(crate) fn attachment(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
         &self.attachment
     }
 }

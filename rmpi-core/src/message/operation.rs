@@ -1,6 +1,7 @@
 //! The table of operations that have started and whose outcome nobody has taken yet.
 
 use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Waker;
 
 use super::inbound::Receiving;
@@ -59,11 +60,15 @@ pub(super) enum Deferred {
 }
 
 impl Deferred {
+    /// A panic ends here, once the hook has printed it. The call that happens to run this may have started an
+    /// operation that no request holds yet, and unwinding would free that one's buffer.
     pub(super) fn run(self) {
-        match self {
+        let outcome = catch_unwind(AssertUnwindSafe(|| match self {
             Self::Wake(waker) => waker.wake(),
             Self::Drop(value) => drop(value),
-        }
+        }));
+        // The payload's destructor could panic too.
+        mem::forget(outcome);
     }
 }
 

@@ -9,7 +9,7 @@ use super::operation::{OperationId, Work};
 use super::status::Status;
 use crate::datatype::{Buffer, RetainedBuffer, Signature};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::Peer;
 
 /// When a send counts as complete.
@@ -192,8 +192,7 @@ impl Exchange {
         let Self { transport, protocol, .. } = self;
         let link = &mut protocol.links[peer.index()];
         if let Some(frame) = link.control.front() {
-            // Nobody could be told of this failure, and the peer would wait for ever.
-            transport.prepare(peer, 0).expect("a reply needs a few pages of memory");
+            transport.prepare(peer, 0).unwrap_or_else(|error| cannot_reply(&peer, &error));
             transport.send(peer, frame.encode(), 0, |_| {}).then(|| link.control.pop_front())?;
             return Some(0);
         }
@@ -235,4 +234,12 @@ impl Exchange {
         }
         Some(piece)
     }
+}
+
+/// Nobody could be told of this failure, and the peer would wait for ever. A panic will not do: it would free the
+/// buffer of an operation that has started and that no request holds yet.
+#[cold]
+extern "C" fn cannot_reply(peer: &Peer, error: &Error) -> ! {
+    eprintln!("rmpi: cannot reply to world rank {peer}: {error}");
+    std::process::abort()
 }

@@ -1,6 +1,7 @@
 //! The engine under the calls: sleeping and waking, threads, and the memory that it holds.
 
 mod memory;
+mod panics;
 mod sleep;
 mod threads;
 

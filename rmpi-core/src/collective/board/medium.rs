@@ -137,8 +137,10 @@ impl Medium {
             self.establish(link, SMALLEST_CHUNK).await?;
         }
         if self.is_cramped(link, need) {
-            self.announce(link, 0..link.size(), len).await?;
             let chunk = if need <= MIDDLE_CHUNK { MIDDLE_CHUNK } else { largest_chunk(link) };
+            // Ranks that differ in a reduce-scatter's counts may differ in this, and their areas would overlap.
+            self.announce(link.with(|heading| heading.more(chunk > MIDDLE_CHUNK)), 0..link.size(), len)
+                .await?;
             self.establish(link, chunk).await?;
         }
         Ok(())

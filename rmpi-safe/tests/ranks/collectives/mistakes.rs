@@ -119,3 +119,19 @@ fn waiting_for_a_rank_that_has_finalized_is_an_error(world: SimpleCommunicator) 
     }
     Ok(())
 }
+
+/// The counts decide how much shared memory each rank lays out, so ranks that differ in them must not go on.
+#[rmpi_safe::test(ranks = [2])]
+fn ranks_that_would_lay_out_shared_memory_differently_get_errors(world: SimpleCommunicator) -> Result<()> {
+    for even_rank in [1, 0] {
+        let comm = world.duplicate();
+        while !comm.as_core().team().uses_shared_memory() {
+            comm.try_barrier()?;
+        }
+        let counts = if comm.rank() == even_rank { vec![1000, 1000] } else { vec![1900, 100] };
+        let (send, receive) = (vec![1u64; 2000], vec![0u64; counts[comm.rank() as usize]]);
+        let call = ReduceScatter { send, receive, counts: Some(counts), op: rmpi_safe::prelude::Op::Sum };
+        assert_fails(comm.collective(call), Count, "has another amount of data");
+    }
+    Ok(())
+}

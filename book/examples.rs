@@ -9,6 +9,7 @@ macro_rules! chapters {
 }
 
 chapters! {
+    architecture
     collectives
     communicators
     datatypes

@@ -13,12 +13,12 @@ use std::mem::MaybeUninit;
 use std::{fmt, ptr, slice};
 
 use super::copy::{self, Fragment};
-use super::runs::copy_short;
+use super::runs::{Address, copy_run};
 use super::{Layout, Number, Primitive, Signature};
 use crate::ensure;
 use crate::error::Result;
 
-/// The bytes that a copy between two scattered buffers stages at a time.
+/// The bytes that a copy of scattered data stages at a time.
 const STAGE_BYTES: usize = 8192;
 
 /// Elements to be read: an origin, a count and a datatype.
@@ -145,14 +145,17 @@ impl<'a> Buffer<'a> {
         unsafe { self.pack_raw(offset, packed.as_mut_ptr(), packed.len()) }
     }
 
-    /// [`pack`](Self::pack) from the start, which makes no call for a few dense bytes.
+    /// [`pack`](Self::pack) into memory that another core has read last. A few dense bytes take no call.
     #[inline(always)]
-    pub(crate) fn pack_start(&self, packed: &mut [u8]) {
-        let (to, len) = (packed.as_mut_ptr(), packed.len());
-        // SAFETY: a dense buffer is `self.len()` bytes (*typed*), and the slice is exclusive.
-        if !(self.layout.is_dense() && len <= self.len() && unsafe { copy_short(self.origin, to, len) }) {
-            self.pack(0, packed);
+    pub(crate) fn pack_for_peer(&self, offset: usize, packed: &mut [u8]) {
+        let len = packed.len();
+        if !self.layout.is_dense() {
+            // Narrow stores would wait for that core's lines one at a time, which a bulk copy does not.
+            return BufferMut::bytes(packed).copy_by_stage(self, offset, len);
         }
+        check_range("bytes", offset, len, self.len());
+        // SAFETY: a dense buffer is `self.len()` bytes (*typed*), and the slice is exclusive.
+        unsafe { copy_run::<false>(Address::of(self.origin.add(offset)), packed.as_mut_ptr(), len, false) }
     }
 
     /// [`pack`](Self::pack) into memory that no reference may be made to.
@@ -392,12 +395,18 @@ impl<'a> BufferMut<'a> {
             // SAFETY: this buffer starts with `len` exclusive bytes that take any value (*typed*, *writable*).
             return unsafe { source.pack_raw(0, self.as_mut_ptr(), len) };
         }
+        self.copy_by_stage(&source, 0, len);
+    }
+
+    /// Stores `len` packed bytes of `source`, from `start` on, as the first of this buffer's.
+    #[track_caller]
+    fn copy_by_stage(&mut self, source: &Buffer<'_>, start: usize, len: usize) {
         let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
         for offset in (0..len).step_by(STAGE_BYTES) {
             let (stage, len) = (stage.as_mut_ptr().cast(), STAGE_BYTES.min(len - offset));
             // SAFETY: the stage is this call's own, and packing initialises what unpacking reads.
             unsafe {
-                source.pack_raw(offset, stage, len);
+                source.pack_raw(start + offset, stage, len);
                 self.unpack_raw(offset, stage, len);
             }
         }

@@ -58,7 +58,7 @@ impl Exchange {
             header,
             len,
             #[inline(always)]
-            |payload| data.pack_start(payload),
+            |payload| data.pack_for_peer(0, payload),
         );
         if sent {
             link.credit -= cost(len);
@@ -99,7 +99,8 @@ impl Exchange {
             return None;
         }
         let peer = loop {
-            if let Some(peer) = from.or_else(|| transport.next_sender())
+            let sender = if from.is_some() { from } else { transport.next_sender() };
+            if let Some(peer) = sender
                 && transport.peek(peer).is_some()
             {
                 break peer;

@@ -134,9 +134,14 @@ impl Exchange {
     /// Handles frames that have come and sends those that are queued. Returns whether there were any.
     #[inline]
     pub(super) fn pass(&mut self) -> bool {
-        let mut moved = std::mem::take(&mut self.advanced);
-        for index in 0..self.transport.count_sources() {
-            moved |= self.drain(self.transport.source(index));
+        let (mut moved, awaited) = (std::mem::take(&mut self.advanced), !self.protocol.posted.is_empty());
+        for _ in 0..self.transport.count_sources() {
+            let peer = self.transport.next_source();
+            moved |= self.drain(peer);
+            // What else has come would be buffered, although its receive may be about to start.
+            if awaited && self.protocol.posted.is_empty() {
+                break;
+            }
         }
         moved | self.flush()
     }

@@ -212,7 +212,7 @@ impl Exchange {
                 let fill = |payload: &mut [u8]| {
                     let (head, rest) = payload.split_at_mut(size_of::<Terms>());
                     head.copy_from_slice(terms.as_bytes());
-                    data.pack(0, rest);
+                    data.pack_for_peer(0, rest);
                 };
                 transport
                     .send(peer, header, size_of::<Terms>() + included, fill)
@@ -226,7 +226,9 @@ impl Exchange {
             Stage::Offered { .. } => unreachable!("an offered send is in no queue"),
         };
         let piece = piece_len(len).min(protocol.limits.payload).min(len - sent);
-        transport.send(peer, frame.encode(), piece, |payload| data.pack(sent, payload)).then_some(())?;
+        transport
+            .send(peer, frame.encode(), piece, |payload| data.pack_for_peer(sent, payload))
+            .then_some(())?;
         sending.sent += piece;
         if sending.sent == len {
             queue.pop_front();

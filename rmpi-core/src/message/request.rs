@@ -59,7 +59,7 @@ impl Request {
 
     /// The outcome, if there is one now. It drives no progress.
     #[inline]
-    pub fn try_take(&mut self) -> Option<Result<Status>> {
+    pub(super) fn try_take(&mut self) -> Option<Result<Status>> {
         self.take_by(|exchange, id| exchange.protocol.operations.take(id))
     }
 
@@ -128,16 +128,6 @@ impl Request {
         self.try_take().or_else(|| {
             Self::progress();
             self.try_take()
-        })
-    }
-
-    /// The outcome, if there is one now, leaving it to be taken. It drives no progress.
-    #[doc(alias = "MPI_Request_get_status")]
-    pub fn peek(&self) -> Option<Result<Status>> {
-        let Some(id) = self.id() else { return Some(Ok(Status::EMPTY)) };
-        Engine::running().inspect(|exchange| match exchange.protocol.operations.work(id) {
-            Work::Done(outcome) => Some(outcome.clone()),
-            _ => None,
         })
     }
 

@@ -139,7 +139,7 @@ impl<R> RequestSet<R> {
 
 impl<R: AsRef<Request>> RequestSet<R> {
     /// Takes out a complete member, if one is known. It drives no progress.
-    pub fn take_complete(&mut self) -> Option<(usize, R)> {
+    fn take_complete(&mut self) -> Option<(usize, R)> {
         let watch = self.watch.get_or_insert_with(|| Watch {
             suspects: self.members.iter().map(|(key, _)| key).collect(),
             inbox: Arc::default(),

@@ -45,7 +45,7 @@ pub(crate) struct Transport {
     inbox: &'static Inbox,
     links: Vec<Link>,
     sources: Vec<Peer>,
-    /// The index in `sources` of the last answer of [`next_sender`](Self::next_sender).
+    /// The index in `sources` of the last answer of [`next_source`](Self::next_source).
     turn: usize,
 }
 
@@ -124,7 +124,7 @@ impl Transport {
         sent
     }
 
-    /// How many peers may have frames for us. [`source`](Self::source) names them.
+    /// How many peers may have frames for us. [`next_source`](Self::next_source) names them.
     #[inline(always)]
     pub(crate) fn count_sources(&mut self) -> usize {
         // Acquire pairs with the release in `prepare`.
@@ -134,17 +134,17 @@ impl Transport {
         self.sources.len()
     }
 
+    /// Names the peers that have been counted, in turn and round and round.
     #[inline(always)]
-    pub(crate) fn source(&self, index: usize) -> Peer {
-        self.sources[index]
+    pub(crate) fn next_source(&mut self) -> Peer {
+        self.turn = if self.turn + 1 == self.sources.len() { 0 } else { self.turn + 1 };
+        self.sources[self.turn]
     }
 
-    /// A peer that has a frame for us. Those that have are named in turn.
+    /// The next source in turn that has a frame for us.
     pub(crate) fn next_sender(&mut self) -> Option<Peer> {
-        let count = self.count_sources();
-        (0..count).find_map(|_| {
-            self.turn = if self.turn + 1 == count { 0 } else { self.turn + 1 };
-            let peer = self.sources[self.turn];
+        (0..self.count_sources()).find_map(|_| {
+            let peer = self.next_source();
             self.peek(peer).map(|_| peer)
         })
     }

@@ -9,9 +9,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use anyhow::Result;
 use clap::Parser;
-use rmpi_async::prelude::{AsyncComm, SystemOperation};
+use rmpi_async::prelude::{AsyncComm, Result, SystemOperation};
 
 use crate::table::{Entry, Table};
 

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use rmpi_safe::error::{Error, ErrorClass, Result};
 
 pub(crate) type Counts = HashMap<Box<[u8]>, u64>;
 
@@ -16,8 +16,8 @@ pub(crate) fn sizes(files: &[PathBuf]) -> Result<Vec<u64>> {
     files.iter().map(|path| size(path).map_err(|cause| unreadable(path, cause))).collect()
 }
 
-fn unreadable(path: &Path, cause: io::Error) -> anyhow::Error {
-    anyhow::anyhow!("cannot read {}: {cause}", path.display())
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    Error::new(ErrorClass::Io, format_args!("cannot read {}: {cause}", path.display()))
 }
 
 /// Counts the words of one rank's share. Rank 0 also reads the files of unknown size, such as pipes.

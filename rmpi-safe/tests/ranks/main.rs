@@ -18,3 +18,4 @@ mod rsmpi;
 mod topologies;
 mod typed_attributes;
 mod window_keys;
+mod windows;

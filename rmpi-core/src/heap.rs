@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::ensure;
 use crate::error::Result;
 use crate::job::Member;
-use crate::os::memory::{Mapping, page_size};
+use crate::os::memory::{Mapping, check_room, page_size};
 
 /// No machine has this much memory, and sums of such sizes cannot overflow.
 pub(crate) const MAX_BYTES: usize = 1 << 46;
@@ -60,32 +60,35 @@ impl Drop for Piece {
     }
 }
 
+fn users(mapping: &Mapping) -> &AtomicU64 {
+    mapping.get(0)
+}
+
 impl Lease {
     /// A new piece of `len` bytes. The first `committed` have memory, and the others once somebody
     /// [commits](Self::commit) them.
     pub(crate) fn create(member: &'static Member, len: usize, committed: usize) -> Result<Self> {
         ensure!(len <= MAX_BYTES, NoMem, "cannot get {len} bytes of shared memory");
+        check_room(committed)?;
         let mut extent = Extent { offset: 0, len: len as u64 };
-        extent.offset = member.reserve(extent.whole_len() as u64);
+        extent.offset = member.reserve(extent.whole_len() as u64)?;
         let mapping = member.file().map(extent.offset, extent.whole_len())?;
         member.file().commit(extent.offset, page_size() + committed)?;
+        users(&mapping).store(1, Ordering::Relaxed);
         Ok(Self::hold(member, extent, mapping))
     }
 
-    /// Another hold on a piece. Whoever named it keeps their own until they know that this call is over.
+    /// Another hold on a piece, which fails if the last has been given up.
     pub(crate) fn join(member: &'static Member, extent: Extent) -> Result<Self> {
-        Ok(Self::hold(member, extent, member.file().map(extent.offset, extent.whole_len())?))
+        let mapping = member.file().map(extent.offset, extent.whole_len())?;
+        let one_more = |users| (users > 0).then_some(users + 1);
+        let is_alive = users(&mapping).fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok();
+        ensure!(is_alive, NoMem, "shared memory was freed before this rank could join it");
+        Ok(Self::hold(member, extent, mapping))
     }
 
     fn hold(member: &'static Member, extent: Extent, mapping: Mapping) -> Self {
-        let lease =
-            Self { mapping, piece: Piece { member, extent, is_garbage: false }, held: AtomicBool::new(true) };
-        lease.users().fetch_add(1, Ordering::Relaxed);
-        lease
-    }
-
-    fn users(&self) -> &AtomicU64 {
-        self.mapping.get(0)
+        Self { mapping, piece: Piece { member, extent, is_garbage: false }, held: AtomicBool::new(true) }
     }
 
     pub(crate) fn extent(&self) -> Extent {
@@ -114,7 +117,7 @@ impl Lease {
     /// Whether nobody else holds the piece. If so, all that they wrote is visible.
     pub(crate) fn is_alone(&self) -> bool {
         // Acquire pairs with the release in `leave`.
-        self.users().load(Ordering::Acquire) == 1
+        users(&self.mapping).load(Ordering::Acquire) == 1
     }
 
     /// Lets go before being dropped. The piece must not be touched through this lease afterwards.
@@ -127,7 +130,7 @@ impl Lease {
     /// Returns whether this was the last user.
     fn leave(&self) -> bool {
         // Release and acquire order every user's accesses before the last one's discarding.
-        self.held.swap(false, Ordering::Relaxed) && self.users().fetch_sub(1, Ordering::AcqRel) == 1
+        self.held.swap(false, Ordering::Relaxed) && users(&self.mapping).fetch_sub(1, Ordering::AcqRel) == 1
     }
 }
 

@@ -62,9 +62,13 @@ impl Member {
     }
 
     /// The page-aligned offset of `len` bytes of the file that nobody else has been or will be given.
-    pub(crate) fn reserve(&self, len: u64) -> u64 {
-        let len = len.next_multiple_of(page_size() as u64);
-        HEAP_OFFSET + self.roster.heap_used().fetch_add(len, Ordering::Relaxed)
+    pub(crate) fn reserve(&self, len: u64) -> Result<u64> {
+        let fits = |used: &u64| *used <= i64::MAX as u64 - HEAP_OFFSET;
+        let grow =
+            |used: u64| used.checked_add(len.checked_next_multiple_of(page_size() as u64)?).filter(fits);
+        let used = self.roster.heap_used().fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow);
+        Ok(HEAP_OFFSET
+            + used.map_err(|_| error!(NoMem, "the job has used up its 2^63 bytes of shared addresses"))?)
     }
 
     #[inline]

@@ -87,7 +87,7 @@ impl<W: Handle> Epoch<W> {
                 match begin(&window, targets.as_ref()) {
                     Some(epoch) => break epoch?,
                     // A dropped post is not waited for: its origins may be waiting for this very epoch.
-                    None => window.await_dropped_meeting().await?,
+                    None => window.await_endings().await?,
                 }
             };
             while let Some(target) = window.late_target() {
@@ -98,6 +98,14 @@ impl<W: Handle> Epoch<W> {
             }
             Ok(epoch)
         })
+    }
+
+    /// Ends an epoch in which nothing has been transferred. If it is a start epoch its targets are not told, and
+    /// their posts are left for the next start.
+    pub fn withdraw(self) {
+        if self.scope.kind() == Kind::Start {
+            self.window.close_parts();
+        }
     }
 }
 
@@ -242,11 +250,11 @@ impl Window {
         Ok(())
     }
 
-    /// Nothing while a dropped fence or freeze is ending.
+    /// Nothing while an epoch is ending.
     #[inline]
     fn try_begin_start(&self, targets: &[Rank], asserts: Asserts) -> Option<Result<()>> {
         let mut state = self.state.lock();
-        (state.mode != Mode::Settling).then(|| {
+        (state.endings == 0).then(|| {
             self.context.engine().check_open().and_then(|()| asserts.check("start", Asserts::NO_CHECK))?;
             if state.mode != Mode::Idle {
                 return Err(state.refusal("start"));
@@ -304,7 +312,9 @@ impl Window {
     #[inline]
     pub(super) async fn await_origins(&self, posted: Posted) -> Result<()> {
         while let Some(origin) = self.unfinished_origin(posted) {
-            self.context.until(origin, || (!self.is_exposed(self.rank(), origin)).then_some(())).await?;
+            self.context
+                .until(origin, || (self.unfinished_origin(posted) != Some(origin)).then_some(()))
+                .await?;
         }
         Ok(())
     }

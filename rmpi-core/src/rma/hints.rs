@@ -10,6 +10,7 @@ use super::offer::{Constructor, gather};
 use super::state::{Meeting, Mode};
 use super::stripes::DEFAULT_WIDTH;
 use super::window::Window;
+use crate::collective::Collective;
 use crate::error::Result;
 use crate::info::{ASSERTED_KINDS, Info};
 use crate::message::Procedure;
@@ -207,22 +208,20 @@ impl Window {
     #[doc(alias = "MPI_Win_set_info")]
     pub fn set_info(&self, info: &Info) -> Procedure<impl Future<Output = Result<()>> + Send + use<>> {
         let (window, info) = (self.retain(), info.clone());
+        let state = self.state.lock();
+        let refusal =
+            matches!(state.mode, Mode::Freed | Mode::Poisoned).then(|| state.refusal("setting hints"));
+        drop(state);
+        let turn = refusal.map_or_else(|| Ok(self.team.turn()), Err);
         Procedure::new(async move {
-            window.await_dropped_meeting().await?;
-            let usable = |state: &super::state::State| match state.mode {
-                Mode::Freed | Mode::Poisoned => Err(state.refusal("setting hints")),
-                _ => Ok(()),
-            };
-            usable(&window.state.lock())?;
-            window.meet(Meeting::SetInfo, Asserts::NONE).await?;
-            let (wishes, mut turn) = (Wishes::of(&info), window.team.turn());
+            let (mut turn, wishes) = (turn?, Wishes::of(&info));
+            window.meet_in(Some(&mut turn), Meeting::SetInfo, Asserts::NONE).await?;
             let all =
                 gather(&mut turn, window.parts.len(), wishes.clone().unwrap_or(Wishes::INVALID)).await?;
-            drop(turn);
             wishes.and_then(|_| Wishes::check_all(all.into_iter()))?;
             window.take_hints(info, None);
             // Others read `no_locks` as soon as they return.
-            window.meet(Meeting::SetInfo, Asserts::NONE).await
+            turn.perform(Collective::Barrier).await
         })
     }
 

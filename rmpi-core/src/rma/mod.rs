@@ -50,6 +50,7 @@ pub use hints::WindowHints;
 pub use lend::{Frozen, Loan};
 pub use memory::{ExposedMemory, InPlace, Share, SharedMemory};
 pub use shared_epoch::SharedEpoch;
+pub use state::Ending;
 pub use transfer::{Action, Origin, Shape, Transfer};
 pub use view::View;
 pub use window::{Flavor, Handle, Model, Segment, Window};

@@ -95,7 +95,8 @@ impl<W: Handle> Epoch<W> {
         Ok(())
     }
 
-    /// Makes this thread's transfers to `rank` visible there before anything that it does later.
+    /// Makes this thread's transfers to `rank` visible there before its later transfers and messages. Loads
+    /// through a [`View`](super::View) need a [`sync`](Self::sync).
     ///
     /// # Errors
     /// `RmaSync` unless the epoch is passive and includes the rank, and `Rank` if there is no such rank.
@@ -220,7 +221,7 @@ impl Window {
     async fn contend(&self, part: &Part, kind: LockKind) -> Result<()> {
         let (mut waiter, since, mut deferring_since) = (part.lock_word().queue(kind), Instant::now(), None);
         let attempt = || {
-            let pushy = deferring_since.is_some_and(|since: Instant| since.elapsed() > DEFER_FOR);
+            let pushy = deferring_since.take_if(|since: &mut Instant| since.elapsed() > DEFER_FOR).is_some();
             match waiter.attempt(pushy) {
                 Attempt::Taken => return Some(()),
                 Attempt::Held if since.elapsed() > CLAIM_AFTER => waiter.claim(),

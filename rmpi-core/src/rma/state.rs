@@ -1,13 +1,15 @@
 //! What a process is doing with a window, and the meetings at which all ranks change that together.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::asserts::Asserts;
 use super::window::Window;
-use crate::collective::{Collective, Reduction};
+use crate::collective::{Collective, Reduction, Turn};
 use crate::datatype::BufferMut;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
+use crate::message::Procedure;
 use crate::op::Op;
 use crate::{ensure, error};
 
@@ -23,8 +25,6 @@ pub(super) enum Mode {
     Fenced,
     Lent,
     Frozen,
-    /// The engine is ending a fence epoch or a freeze whose guard was dropped.
-    Settling,
     Freed,
     /// The ranks are out of step for good.
     Poisoned,
@@ -40,7 +40,6 @@ impl fmt::Display for Mode {
             Self::Fenced => "a fence epoch is open",
             Self::Lent => "the local part is lent",
             Self::Frozen => "the window is frozen",
-            Self::Settling => "a dropped epoch is ending",
             Self::Freed => "the window has been freed",
             Self::Poisoned => "the window is poisoned",
         })
@@ -61,6 +60,8 @@ pub(super) enum Posted {
 pub(super) struct State {
     pub(super) mode: Mode,
     pub(super) posted: Posted,
+    /// How many [`Ending`]s there are.
+    pub(super) endings: usize,
     /// The targets of the start epoch.
     pub(super) targets: Vec<Rank>,
     /// How many of them have been seen to post.
@@ -90,13 +91,15 @@ impl State {
         Ok(())
     }
 
+    #[inline]
+    pub(super) fn check_idle(&self, call: &'static str) -> Result<()> {
+        if self.mode == Mode::Idle { self.check_not_posted(call) } else { Err(self.refusal(call)) }
+    }
+
     /// Goes from doing nothing at all to `mode`.
     #[inline]
     pub(super) fn begin(&mut self, call: &'static str, mode: Mode) -> Result<()> {
-        if self.mode != Mode::Idle {
-            return Err(self.refusal(call));
-        }
-        self.check_not_posted(call)?;
+        self.check_idle(call)?;
         self.mode = mode;
         Ok(())
     }
@@ -150,6 +153,17 @@ impl Meeting {
     }
 }
 
+/// Stands for an epoch that the engine is bringing to an end, and that its user has no way to wait for.
+#[derive(Debug)]
+pub struct Ending(Arc<Window>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.0.state.lock().endings -= 1;
+        self.0.context.engine().stir();
+    }
+}
+
 impl Window {
     /// Lets `change` alter the state, once the epochs whose guards were dropped are over.
     pub(super) async fn enter(&self, mut change: impl FnMut(&mut State) -> Result<()>) -> Result<()> {
@@ -170,7 +184,7 @@ impl Window {
     #[inline(always)]
     pub(super) fn try_enter(&self, change: impl FnOnce(&mut State) -> Result<()>) -> Option<Result<()>> {
         let mut state = self.state.lock();
-        if state.mode == Mode::Settling || state.posted == Posted::Dropped {
+        if state.endings > 0 || state.posted == Posted::Dropped {
             return None;
         }
         Some(match self.context.engine().check_open() {
@@ -180,31 +194,46 @@ impl Window {
     }
 
     async fn settle(&self) -> Result<()> {
-        self.await_dropped_meeting().await?;
+        self.await_endings().await?;
         self.await_origins(Posted::Dropped).await
     }
 
     #[inline]
-    pub(super) fn await_dropped_meeting(&self) -> impl Future<Output = Result<()>> {
-        self.context.until(Rank::ANY, || (self.state.lock().mode != Mode::Settling).then_some(()))
+    pub(super) fn await_endings(&self) -> impl Future<Output = Result<()>> {
+        self.context.until(Rank::ANY, || (self.state.lock().endings == 0).then_some(()))
     }
 
     /// Waits for all ranks to make the same call. Whatever they wrote before it is visible afterwards.
+    #[inline(always)]
+    pub(super) fn meet(&self, meeting: Meeting, asserts: Asserts) -> impl Future<Output = Result<()>> + Send {
+        self.meet_in(None, meeting, asserts)
+    }
+
+    /// Like [`meet`](Self::meet), in a turn on the window's team that the caller may have taken already.
     #[inline]
-    pub(super) async fn meet(&self, meeting: Meeting, asserts: Asserts) -> Result<()> {
+    pub(super) async fn meet_in(
+        &self,
+        turn: Option<&mut Turn>,
+        meeting: Meeting,
+        asserts: Asserts,
+    ) -> Result<()> {
         let ours = meeting.word(asserts);
         let mut union = [ours];
         let reduction = Reduction::new(None, BufferMut::of(&mut union), &Op::BitwiseOr.into())?;
-        match self.team.perform(Collective::AllReduce(reduction)).await {
+        let outcome = match turn {
+            Some(turn) => Box::pin(turn.perform(Collective::AllReduce(reduction))).await,
+            None => self.team.perform(Collective::AllReduce(reduction)).await,
+        };
+        match outcome {
             Ok(()) if union == [ours] => Ok(()),
             Ok(()) => Err(self.poison(meeting.mismatch(union[0]))),
             Err(error) => Err(self.poison(error)),
         }
     }
 
-    /// Ends a fence epoch or a freeze.
-    #[inline]
+    /// Ends a fence epoch or a freeze. Calls that open another wait for that.
     pub(super) async fn part_ways(&self, meeting: Meeting) -> Result<()> {
+        let _ending = self.ending();
         self.meet(meeting, Asserts::NONE).await?;
         self.state.lock().shift(Mode::Idle);
         Ok(())
@@ -213,10 +242,15 @@ impl Window {
     /// Like [`part_ways`](Self::part_ways), but leaves the waiting to the engine.
     #[cold]
     pub(super) fn part_ways_later(&self, meeting: Meeting) {
-        self.state.lock().shift(Mode::Settling);
         let window = self.retain();
         // A failure poisons the window, so the next call reports it.
-        drop(crate::message::Procedure::new(async move { window.part_ways(meeting).await }).start());
+        drop(Procedure::new(async move { window.part_ways(meeting).await }).start());
+    }
+
+    /// Makes calls that open an epoch wait, where they would fail, until the result is dropped.
+    pub fn ending(&self) -> Ending {
+        self.state.lock().endings += 1;
+        Ending(self.retain())
     }
 
     #[cold]

@@ -215,10 +215,11 @@ impl<W: Handle> Epoch<W> {
         origin: Origin<'a, BufferMut<'a>>,
         stint: Stint,
     ) -> Result<End<'a, BufferMut<'a>>> {
-        if let Origin::Own(_, shape) = origin {
-            stint.check_writable(shape)?;
+        let end = self.end(call, origin)?;
+        if let End::Window(spread) = &end {
+            stint.check_writable(spread.shape)?;
         }
-        self.end(call, origin)
+        Ok(end)
     }
 
     /// The target's shape, whose span exists.
@@ -269,8 +270,8 @@ impl<W: Handle> Epoch<W> {
     ) -> Result<Option<usize>> {
         let shape = self.target("put", shape, source.shape())?;
         shape.check_takes("put", source.shape())?;
-        stint.check_writable(shape)?;
         self.visit(("put", place, shape), (source.shape().len(), 1), stint, |target, range| {
+            stint.check_writable(shape)?;
             if matches!(source, End::Window(own) if copy_within(own, target, &range)) {
                 return Ok(());
             }
@@ -317,18 +318,17 @@ impl<W: Handle> Epoch<W> {
             let alike = side.primitive() == target.primitive() || side.size() == 0 || target.size() == 0;
             ensure!(alike, Type, "accumulate needs one primitive on all sides, but has {side} and {target}");
         }
-        given.map_or(Ok(()), |given| {
-            shape.check_takes(CALL, given).and_then(|()| stint.check_writable(shape))
-        })?;
+        given.map_or(Ok(()), |given| shape.check_takes(CALL, given))?;
         fetched.map_or(Ok(()), |fetched| fetched.check_takes(CALL, shape))?;
 
         let least = match op {
+            _ if shape.layout.size() == 0 => 1,
             Op::Replace | Op::NoOp => {
                 shape.layout.primitive().map_or(shape.layout.size(), |primitive| primitive.size())
             }
             _ => Operator::from(op).bind(shape.layout)?.granule(),
         };
-        let (len, least) = (fetched_len.unwrap_or(given_len), least.max(1));
+        let len = fetched_len.unwrap_or(given_len);
         ensure!(
             len.is_multiple_of(least),
             Count,
@@ -338,6 +338,7 @@ impl<W: Handle> Epoch<W> {
         let direct = operand.as_ref().is_none_or(|end| end.is_direct())
             && old.as_ref().is_none_or(|end| end.is_direct());
         self.visit((CALL, place, shape), (len, granule), stint, |target, range| {
+            given.map_or(Ok(()), |_| stint.check_writable(shape))?;
             let (mut operand_stage, mut old_stage) = (Vec::new(), Vec::new());
             pieces(range, step(direct, granule)).try_for_each(|piece| {
                 let operand = operand
@@ -357,7 +358,7 @@ impl<W: Handle> Epoch<W> {
 }
 
 impl Stint {
-    /// Only the first piece checks, as that may cost as much as the whole transfer.
+    /// That may take memory for the whole span. So only the first piece checks, and after the range has been.
     fn check_writable(self, shape: Shape<'_>) -> Result<()> {
         if self.from == 0 { shape.layout.check_disjoint(shape.count) } else { Ok(()) }
     }

@@ -206,8 +206,10 @@ impl Window {
         last: F,
     ) -> Procedure<impl Future<Output = Result<T>> + Send + use<T, F>> {
         let window = self.retain();
-        let deleted = window.delete_attributes();
+        let is_idle = window.try_enter(|state| state.check_idle("free")).unwrap_or(Ok(()));
+        let deleted = is_idle.map(|()| window.delete_attributes());
         Procedure::new(async move {
+            let deleted = deleted?;
             window.enter(|state| state.begin("free", Mode::Freed)).await?;
             // Before the meeting, so that a buffer's owner finds it unused afterwards.
             window.parts.release_buffers();

@@ -48,6 +48,11 @@ impl<'a> LockWord<'a> {
         self.waiters.load(Ordering::Relaxed) & CLAIMED != 0
     }
 
+    /// A waiter whose claim this ends by mistake makes it again.
+    fn revoke_claim(self) {
+        self.waiters.fetch_and(!CLAIMED, Ordering::Relaxed);
+    }
+
     #[inline(always)]
     fn take(self, kind: LockKind) -> bool {
         // Acquire pairs with the releases in `unlock`.
@@ -104,8 +109,11 @@ pub(crate) struct Waiter<'a> {
 }
 
 impl Waiter<'_> {
-    /// Tries for the lock. A `pushy` attempt ignores another's claim.
+    /// Tries for the lock. A `pushy` attempt revokes another's claim, whose maker may have stopped trying.
     pub(crate) fn attempt(&self, pushy: bool) -> Attempt {
+        if pushy {
+            self.lock.revoke_claim();
+        }
         if pushy || self.claimant || !self.lock.is_claimed() {
             return if self.lock.take(self.kind) { Attempt::Taken } else { Attempt::Held };
         }
@@ -121,6 +129,9 @@ impl Waiter<'_> {
 
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
-        self.lock.waiters.fetch_sub(WAITER + if self.claimant { CLAIMED } else { 0 }, Ordering::Relaxed);
+        if self.claimant {
+            self.lock.revoke_claim();
+        }
+        self.lock.waiters.fetch_sub(WAITER, Ordering::Relaxed);
     }
 }

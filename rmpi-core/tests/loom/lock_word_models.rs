@@ -80,7 +80,9 @@ fn a_claim_holds_newcomers_back_unless_they_push() {
         assert!(!lock.try_lock(Shared));
         assert_eq!([writer.attempt(false), reader.attempt(false)], [Attempt::Held, Attempt::Claimed]);
         assert_eq!(reader.attempt(true), Attempt::Taken);
-        assert!(lock.unlock(Shared) && lock.unlock(Shared));
+        assert!(lock.try_lock(Shared), "the claim has been revoked");
+        writer.claim();
+        assert!((0..3).all(|_| lock.unlock(Shared)));
         assert_eq!([writer.attempt(false), reader.attempt(false)], [Attempt::Taken, Attempt::Held]);
     });
 }

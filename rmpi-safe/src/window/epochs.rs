@@ -162,7 +162,7 @@ pub type Requested<B> = Result<OwnedRequest<B>, Returned<B>>;
 /// The request forms take their buffers and give them back, through the request or in the error. Between ranks of one
 /// machine a request is complete from the start.
 impl<T: Plain, K> Locked<'_, T, K> {
-    /// Completes this thread's transfers to `rank` there, before anything that it does later.
+    /// Completes this thread's transfers to `rank` there, before its later transfers and messages.
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Win_flush")]

@@ -289,14 +289,14 @@ impl<W: Handle> Region<W> {
     #[doc(alias = "MPI_Win_attach")]
     pub fn attach(window: W, bytes: &[u8]) -> Result<Self> {
         let (attachments, len) = (window.attachable()?, bytes.len());
+        // The spare byte keeps regions from touching.
+        let start =
+            window.context.engine().member().reserve(len as u64 + 1)? as usize | 1 << (usize::BITS - 1);
         let block =
             (len > 0).then(|| attachments.take_block(&window, &mut attachments.ledger(), len)).transpose()?;
         if let Some(block) = block {
             attachments.own_view(&window, block, len).write(bytes);
         }
-        // The spare byte keeps regions from touching.
-        let start =
-            window.context.engine().member().reserve(len as u64 + 1) as usize | 1 << (usize::BITS - 1);
         Self::publish(window, Entry { start, len, block })
     }
 

@@ -43,7 +43,8 @@ fn each_operator_gives_the_same_alone_in_bulk_and_scattered(world: SimpleCommuni
             epoch.get_accumulate(other, 1, &[10; 99], &mut bulk, op)?;
             epoch.get_accumulate(other, scattered.on(100), &[10; 50], &mut gathered, op)?;
             assert_eq!((bulk, gathered), ([12; 99], [12; 50]));
-            let expected = std::array::from_fn(|index| if index < 100 || index % 2 == 0 { outcome } else { 12 });
+            let expected =
+                std::array::from_fn(|index| if index < 100 || index % 2 == 0 { outcome } else { 12 });
             assert_eq!(epoch.rget(other, 0, [0; 200])?.wait()?, expected, "{op}");
         }
         Ok(())
@@ -74,13 +75,21 @@ fn an_accumulate_that_does_not_fit_changes_nothing(world: SimpleCommunicator) ->
     use ErrorClass::{Count, Type};
     let window = Window::from_vec(&world, vec![1.0f64; 2])?;
     let (epoch, both) = (window.lock_all()?, Selection::<f64>::indices([1, 0])?);
-    assert_fails(epoch.fetch_and_op(0, 0, 2.0, Op::BitwiseOr), ErrorClass::Op, "BitwiseOr is not defined on f64");
+    assert_fails(
+        epoch.fetch_and_op(0, 0, 2.0, Op::BitwiseOr),
+        ErrorClass::Op,
+        "BitwiseOr is not defined on f64",
+    );
     assert_fails(epoch.accumulate(0, both.on(0), &[2.0; 2], Op::LogicalOr), ErrorClass::Op, "LogicalOr");
     assert_fails(epoch.accumulate(0, 0, &[2.0; 2], Op::MinLoc), ErrorClass::Op, "MinLoc");
     assert_fails(epoch.accumulate(0, 0, &[2.0], Op::NoOp), ErrorClass::Op, "NoOp needs a call that fetches");
     assert_fails(epoch.accumulate(0, both.on(0), &[2.0; 2], Op::NoOp), ErrorClass::Op, "NoOp needs a call");
     assert_fails(epoch.get_accumulate(0, 0, &[2.0; 2], &mut [0.0], Op::Sum), Count, "operand of 16 bytes");
-    assert_fails(epoch.accumulate(0, Shaped::new(0, 8, Primitive::U8.layout()), &[2.0], Op::Sum), Type, "one primitive");
+    assert_fails(
+        epoch.accumulate(0, Shaped::new(0, 8, Primitive::U8.layout()), &[2.0], Op::Sum),
+        Type,
+        "one primitive",
+    );
     let mut old = [0.0; 2];
     epoch.get_accumulate(0, 0, &[0.0; 0], &mut old, Op::NoOp)?;
     assert_eq!(old, [1.0; 2]);
@@ -92,7 +101,7 @@ fn single_bulk_and_scattered_accumulates_lose_no_update(world: SimpleCommunicato
     // Elements of three words straddle the boundaries between locks.
     const LEN: usize = 1500;
     const ROUNDS: u64 = 60;
-    let (ones, all) = (vec![[1u64; 3]; LEN], Selection::<[u64; 3]>::indices((0..LEN).rev())?);
+    let (ones, all) = (vec![[1u64; 3]; LEN], Selection::<u64>::indices((0..3 * LEN).rev())?);
     let hammer = |window: &mut Window<[u64; 3]>| {
         let epoch = window.fence()?;
         let words = Primitive::U64.layout();
@@ -100,10 +109,16 @@ fn single_bulk_and_scattered_accumulates_lose_no_update(world: SimpleCommunicato
             (0..ROUNDS).try_for_each(|_| match way {
                 0 => epoch.accumulate(0, 0, &ones, Op::Sum),
                 1 => epoch.accumulate(0, all.on(0), &ones, Op::Sum),
-                _ => (680..686).try_for_each(|at| epoch.accumulate(0, Shaped::new(at, 3, words), &ones[..1], Op::Sum)),
+                _ => (680..686)
+                    .try_for_each(|at| epoch.accumulate(0, Shaped::new(at, 3, words), &ones[..1], Op::Sum)),
             })
         };
-        thread::scope(|scope| [0, 1, 2].map(|way| scope.spawn(move || work(way))).into_iter().try_for_each(|way| way.join().unwrap()))?;
+        thread::scope(|scope| {
+            [0, 1, 2]
+                .map(|way| scope.spawn(move || work(way)))
+                .into_iter()
+                .try_for_each(|way| way.join().unwrap())
+        })?;
         epoch.close()?;
         let total = |at| [ROUNDS * world.size() as u64 * if (680..686).contains(&at) { 3 } else { 2 }; 3];
         assert!(contents(window)?.into_iter().eq((0..LEN).map(total)) || world.rank() > 0);
@@ -144,7 +159,8 @@ fn a_whole_element_is_replaced_and_fetched_atomically(world: SimpleCommunicator)
     let window = Window::<[u64; 5]>::allocate(&world, 500)?;
     let epoch = window.lock_all()?;
     for round in 0..30_000 {
-        let [first, rest @ ..] = epoch.fetch_and_op(0, 409, [2 * round + world.rank() as u64; 5], Op::Replace)?;
+        let [first, rest @ ..] =
+            epoch.fetch_and_op(0, 409, [2 * round + world.rank() as u64; 5], Op::Replace)?;
         assert_eq!(rest, [first; 4]);
     }
     Ok(())

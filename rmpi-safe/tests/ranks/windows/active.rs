@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use rmpi_safe::error::ErrorClass::{self, Group, ProcAborted, RmaSync};
+use rmpi_safe::error::ErrorClass::{self, ProcAborted, RmaSync};
 use rmpi_safe::topology::SystemGroup;
 
 use super::*;
@@ -22,7 +22,11 @@ fn fences_separate_transfers_from_local_access_however_they_end(world: SimpleCom
         epoch.put(right, 0, &[round + world.rank()])?;
         epoch.next()?;
         epoch.get(left, 0, &mut Own(1..2))?;
-        if (round + world.rank()) % 3 == 0 { drop(epoch) } else { epoch.close()? }
+        if (round + world.rank()) % 3 == 0 {
+            drop(epoch)
+        } else {
+            epoch.close()?
+        }
         let mut local = window.local()?;
         assert_eq!(*local, [round + left, round + (left + world.size() - 1) % world.size()]);
         local.fill(-1);
@@ -56,8 +60,16 @@ fn neighbours_exchange_halos_in_step(world: SimpleCommunicator) -> Result<()> {
         let epoch = if round % 3 == 0 { window.start(&group)? } else { window.start(&partners[..])? };
         epoch.put(left, 1, &[round + world.rank()])?;
         epoch.put(right, 0, &[round + world.rank()])?;
-        if round % 5 == 0 { drop(epoch) } else { epoch.close()? }
-        if round % 7 == 0 { drop(exposure) } else { exposure.wait()? }
+        if round % 5 == 0 {
+            drop(epoch)
+        } else {
+            epoch.close()?
+        }
+        if round % 7 == 0 {
+            drop(exposure)
+        } else {
+            exposure.wait()?
+        }
         let mut local = window.local()?;
         assert_eq!(*local, [round + left, round + right]);
         local.fill(-1);
@@ -96,7 +108,9 @@ fn a_start_waits_for_its_own_targets_and_other_posts_keep(world: SimpleCommunica
 }
 
 #[rmpi_safe::test(ranks = 3)]
-fn an_exposure_ends_when_all_origins_have_completed_which_waits_for_nobody(world: SimpleCommunicator) -> Result<()> {
+fn an_exposure_ends_when_all_origins_have_completed_which_waits_for_nobody(
+    world: SimpleCommunicator,
+) -> Result<()> {
     let window = Window::<u8>::allocate(&world, 1)?;
     let mut exposure = window.post(if world.rank() == 0 { &[1, 2][..] } else { &[] })?;
     if world.rank() == 1 {
@@ -109,7 +123,10 @@ fn an_exposure_ends_when_all_origins_have_completed_which_waits_for_nobody(world
         window.start(&[0])?.close()?;
     }
     while !exposure.test() {}
-    assert_eq!(window.lock(world.rank(), LockKind::Shared)?.fetch(world.rank(), 0)?, u8::from(world.rank() == 0));
+    assert_eq!(
+        window.lock(world.rank(), LockKind::Shared)?.fetch(world.rank(), 0)?,
+        u8::from(world.rank() == 0)
+    );
     Ok(())
 }
 
@@ -127,14 +144,18 @@ fn epochs_that_cannot_overlap_are_refused(world: SimpleCommunicator) -> Result<(
     let (window, own) = (Window::<u8>::allocate(&SimpleCommunicator::self_comm(), 1)?, [0]);
     assert_fails(window.post(&[1]), ErrorClass::Rank, "post names rank 1, which is outside");
     assert_fails(window.start(&[0, 0]), ErrorClass::Rank, "start names rank 0 twice");
-    assert_fails(window.post(&world.group()), Group, "not in the window's group");
+    assert_fails(window.post(&world.group()), ErrorClass::Group, "not in the window's group");
     let exposure = window.post(&own)?;
     assert_fails(window.post(&own), RmaSync, "post is not allowed while a post epoch is open");
     assert_fails(window.lock(0, LockKind::Shared), RmaSync, "while a post epoch is open");
     assert_fails(window.lock_all(), RmaSync, "while a post epoch is open");
     let epoch = window.start(&own)?;
     assert_fails(window.start(&own), RmaSync, "start is not allowed while a start epoch is open");
-    assert_fails(window.lock(0, LockKind::Shared), RmaSync, "lock is not allowed while a start epoch is open");
+    assert_fails(
+        window.lock(0, LockKind::Shared),
+        RmaSync,
+        "lock is not allowed while a start epoch is open",
+    );
     epoch.close()?;
     exposure.wait()?;
     let epoch = window.lock(0, LockKind::Shared)?;

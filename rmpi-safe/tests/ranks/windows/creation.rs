@@ -123,7 +123,11 @@ fn too_much_memory_is_an_error_on_every_rank(world: SimpleCommunicator) -> Resul
 
 #[rmpi_safe::test(ranks = 2)]
 fn an_intercommunicator_makes_no_window(world: SimpleCommunicator) -> Result<()> {
-    let inter = SimpleCommunicator::self_comm().create_intercommunicator(0, &world, 1 - world.rank(), 0)?;
+    let inter = SimpleCommunicator::self_comm().create_intercommunicator(
+        0,
+        Some(world.process_at_rank(1 - world.rank())),
+        0,
+    )?;
     let returned = Window::from_vec(&inter, vec![1, 2]).unwrap_err();
     assert_eq!((returned.error.class(), returned.buffer), (Comm, vec![1, 2]));
     inter.try_barrier()
@@ -157,8 +161,11 @@ fn overlapping_windows_share_their_bytes_but_not_their_locks(world: SimpleCommun
 #[rmpi_safe::test(ranks = 2)]
 fn a_range_outside_the_buffer_fails_on_every_rank(world: SimpleCommunicator) -> Result<()> {
     let buffer = SharedBuffer::<u16>::zeroed(4)?.expose();
-    let (range, class, words) =
-        if world.rank() == 0 { (2..5, Size, "bytes 4..10 are outside") } else { (0..4, Arg, "rank 0 gave invalid") };
+    let (range, class, words) = if world.rank() == 0 {
+        (2..5, Size, "bytes 4..10 are outside")
+    } else {
+        (0..4, Arg, "rank 0 gave invalid")
+    };
     assert_fails(Window::over(&world, &buffer, range), class, words);
     assert_eq!(buffer.reclaim()?.len(), 4);
     Ok(())
@@ -168,7 +175,8 @@ fn a_range_outside_the_buffer_fails_on_every_rank(world: SimpleCommunicator) -> 
 fn a_part_outlives_its_owner_s_window_and_buffer(world: SimpleCommunicator) -> Result<()> {
     let buffer = SharedBuffer::<u8>::zeroed(1 << 20)?.expose();
     buffer.view().store(500_000, 9)?;
-    let windows = [Window::over(&world, &buffer, 0..1 << 20)?, Window::from_vec(&world, buffer.view().to_vec())?];
+    let windows =
+        [Window::over(&world, &buffer, 0..1 << 20)?, Window::from_vec(&world, buffer.view().to_vec())?];
     drop(buffer);
     let windows = (world.rank() == 1).then_some(windows);
     world.barrier();
@@ -187,7 +195,11 @@ fn every_rank_reads_every_part_of_a_frozen_window(world: SimpleCommunicator) -> 
             assert_eq!(table.part(rank)?, vec![rank + round; rank as usize]);
         }
         assert_fails(table.part(world.size()), ErrorClass::Rank, "outside");
-        if (round + world.rank()) % 2 == 0 { table.thaw()? } else { drop(table) }
+        if (round + world.rank()) % 2 == 0 {
+            table.thaw()?
+        } else {
+            drop(table)
+        }
         window.local()?.iter_mut().for_each(|value| *value += 1);
     }
     window.free()

@@ -50,8 +50,18 @@ fn a_stale_or_forged_address_is_an_error(world: SimpleCommunicator) -> Result<()
     let (region, foreign) = (window.attach(vec![1; 512])?, another.attach(vec![1; 512])?);
     let at = world.all_gather(region.address())?[other as usize];
     assert_eq!(epoch.fetch(other, at.offset(511))?, 1);
-    assert_fails(epoch.get(other, at.offset(511), &mut [0; 2]), RmaRange, "runs past the end of its attached region");
-    let forged = [at.offset(-1), at.offset(512), RemoteAddress::NULL, RemoteAddress::from_bits(u64::MAX), region.address()];
+    assert_fails(
+        epoch.get(other, at.offset(511), &mut [0; 2]),
+        RmaRange,
+        "runs past the end of its attached region",
+    );
+    let forged = [
+        at.offset(-1),
+        at.offset(512),
+        RemoteAddress::NULL,
+        RemoteAddress::from_bits(u64::MAX),
+        region.address(),
+    ];
     for address in forged {
         assert_fails(epoch.put(other, address, &[0]), RmaRange, "is in no attached region on rank");
     }
@@ -72,7 +82,10 @@ fn addresses_wrap_across_the_sign_and_the_end() {
     for bits in [0, i64::MAX as u64 - 3, u64::MAX - 3] {
         let address = RemoteAddress::<u32>::from_bits(bits);
         assert_eq!(address.offset(2).to_bits(), bits.wrapping_add(8));
-        assert_eq!((address.offset(2).offset_from(address), address.offset(-9).offset_from(address)), (2, -9));
+        assert_eq!(
+            (address.offset(2).offset_from(address), address.offset(-9).offset_from(address)),
+            (2, -9)
+        );
     }
 }
 
@@ -82,7 +95,9 @@ fn private_memory_can_be_attached_where_it_is_unless_it_overlaps(world: SimpleCo
     let memory: *mut [u16] = Vec::leak(vec![5; 8]);
     #[expect(unsafe_code)]
     // SAFETY: the memory is never freed, nor referred to.
-    let attach = |start, len| unsafe { window.attach_in_place(std::ptr::slice_from_raw_parts_mut(memory.cast::<u16>().add(start), len)) };
+    let attach = |start, len| unsafe {
+        window.attach_in_place(std::ptr::slice_from_raw_parts_mut(memory.cast::<u16>().add(start), len))
+    };
     let (high, low) = (attach(4, 4)?, attach(0, 4)?);
     assert_eq!(attach(3, 2).unwrap_err().class(), RmaAttach);
     assert_eq!(low.address().to_bits(), memory.addr() as u64);
@@ -103,9 +118,13 @@ fn a_hundred_thousand_regions_are_all_found(world: SimpleCommunicator) -> Result
     let mut regions = (0..100_000).map(attach).collect::<Result<Vec<Option<Region<usize>>>>>()?;
     let addresses: Vec<_> = regions.iter().flatten().map(Region::address).collect();
     regions.iter_mut().step_by(3).for_each(|region| *region = None);
-    let (theirs, epoch) = (world.all_gather_parts(addresses)?.swap_remove(other as usize), window.lock_all()?);
+    let (theirs, epoch) =
+        (world.all_gather_parts(addresses)?.swap_remove(other as usize), window.lock_all()?);
     for (index, address) in theirs.into_iter().enumerate() {
-        assert_eq!(epoch.fetch(other, address.offset(index as isize % 40)).ok(), (index % 3 > 0).then_some(index));
+        assert_eq!(
+            epoch.fetch(other, address.offset(index as isize % 40)).ok(),
+            (index % 3 > 0).then_some(index)
+        );
     }
     world.try_barrier()
 }
@@ -125,7 +144,11 @@ fn an_access_that_races_with_a_detach_completes_first_or_fails(world: SimpleComm
             }
             region.detach()
         });
-        while epoch.put(0, at.offset(LEN as isize), &[9; LEN]).and(epoch.accumulate(0, at, &[1; LEN], Op::Sum)).is_ok() {
+        while epoch
+            .put(0, at.offset(LEN as isize), &[9; LEN])
+            .and(epoch.accumulate(0, at, &[1; LEN], Op::Sum))
+            .is_ok()
+        {
             successes += 1;
             epoch.flush(0)?;
             std::thread::yield_now();

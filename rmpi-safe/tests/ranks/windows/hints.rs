@@ -16,7 +16,9 @@ const DEFAULTS: [(&str, &str); 7] = [
 ];
 
 #[rmpi_safe::test(ranks = 2)]
-fn every_honoured_key_has_its_default_and_none_comes_from_the_communicator(world: SimpleCommunicator) -> Result<()> {
+fn every_honoured_key_has_its_default_and_none_comes_from_the_communicator(
+    world: SimpleCommunicator,
+) -> Result<()> {
     world.set_info(&Info::from([("no_locks", "true")]))?;
     let window = Window::<u8>::allocate(&world, 1)?;
     assert_eq!((window.info(), window.requested_info()), (Info::from(DEFAULTS), Info::new()));
@@ -25,8 +27,13 @@ fn every_honoured_key_has_its_default_and_none_comes_from_the_communicator(world
 
 #[rmpi_safe::test(ranks = 2)]
 fn hints_are_kept_as_typed_and_only_those_in_use_are_reported(world: SimpleCommunicator) -> Result<()> {
-    let honoured = [("same_size", " YES"), ("accumulate_ordering", "waw, rar"), ("mpi_minimum_memory_alignment", "2048")];
-    let ignored = [("colour", "blue"), ("mpi_accumulate_granularity", "24"), ("alloc_shared_noncontig", "true")];
+    let honoured = [
+        ("same_size", " YES"),
+        ("accumulate_ordering", "waw, rar"),
+        ("mpi_minimum_memory_alignment", "2048"),
+    ];
+    let ignored =
+        [("colour", "blue"), ("mpi_accumulate_granularity", "24"), ("alloc_shared_noncontig", "true")];
     let mut given: Info = honoured.into_iter().chain(ignored).collect();
     let mut in_use: Info = DEFAULTS.into_iter().chain(honoured).collect();
     let window = Window::<u8>::allocate_with(&world, 1, &given)?;
@@ -56,7 +63,8 @@ fn a_bad_or_unequal_value_fails_on_every_rank(world: SimpleCommunicator) -> Resu
         ("mpi_minimum_memory_alignment", "48"),
     ];
     for (key, value) in bad {
-        let (info, class, words) = if is_first { ([(key, value)].into(), InfoValue, key) } else { (Info::new(), Arg, "rank 0") };
+        let (info, class, words) =
+            if is_first { ([(key, value)].into(), InfoValue, key) } else { (Info::new(), Arg, "rank 0") };
         assert_fails(Window::<u8>::allocate_with(&world, 1, &info), class, words);
         assert_fails(window.set_info(&info), class, words);
     }

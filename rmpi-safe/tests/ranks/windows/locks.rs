@@ -91,7 +91,9 @@ fn lock_all_takes_another_part_only_at_its_first_access(world: SimpleCommunicato
         let epoch = window.lock_all()?;
         epoch.flush(0)?;
         world.barrier();
-        thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(|| assert_eq!(epoch.fetch(0, 0), Ok(1))))));
+        thread::scope(|scope| {
+            (0..3).for_each(|_| drop(scope.spawn(|| assert_eq!(epoch.fetch(0, 0), Ok(1)))))
+        });
     }
     world.barrier();
     // The threads have left just one hold between them.

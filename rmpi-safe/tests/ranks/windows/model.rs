@@ -40,7 +40,8 @@ struct Step {
 fn draw(random: &mut impl Rng, model: &mut [Vec<u64>], target: usize, slice: usize) -> Step {
     let is_common = random.random_bool(0.4);
     let (start, room) = if is_common { (model[target].len() - TAIL, TAIL) } else { (slice * SLICE, SLICE) };
-    let op = [Op::Sum, Op::Max, Op::BitwiseXor, Op::Replace, Op::NoOp][if is_common { 0 } else { random.random_range(0..5) }];
+    let op = [Op::Sum, Op::Max, Op::BitwiseXor, Op::Replace, Op::NoOp]
+        [if is_common { 0 } else { random.random_range(0..5) }];
     let verb = match random.random_range(if is_common { 0..2 } else { 0..5 }) {
         0 if op != Op::NoOp => Verb::Accumulate(op),
         0 | 1 => Verb::GetAccumulate(op),
@@ -72,7 +73,11 @@ fn draw(random: &mut impl Rng, model: &mut [Vec<u64>], target: usize, slice: usi
 }
 
 impl Step {
-    fn run<K, L: Location<u64, K>>(&self, epoch: &impl Access<u64, K>, locate: impl Fn(Rank, usize) -> L) -> Result<()> {
+    fn run<K, L: Location<u64, K>>(
+        &self,
+        epoch: &impl Access<u64, K>,
+        locate: impl Fn(Rank, usize) -> L,
+    ) -> Result<()> {
         let at = locate(self.target, self.at);
         match self.stride {
             1 => self.run_at(epoch, at),
@@ -104,7 +109,9 @@ fn work<K, L: Location<u64, K>>(
     locate: &(impl Fn(Rank, usize) -> L + Sync),
     includes: impl Fn(Rank) -> bool + Sync,
 ) -> Result<()> {
-    let run = |script: &[Step]| script.iter().filter(|step| includes(step.target)).try_for_each(|step| step.run(epoch, locate));
+    let run = |script: &[Step]| {
+        script.iter().filter(|step| includes(step.target)).try_for_each(|step| step.run(epoch, locate))
+    };
     thread::scope(|scope| {
         let threads: Vec<_> = scripts.iter().map(|script| scope.spawn(|| run(script))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
@@ -125,12 +132,17 @@ fn play<K, L: Location<u64, K>>(
     let mut random = TestRng::from_seed(RngAlgorithm::XorShift, &[seed + size as u8; 16]);
     let mut model = vec![vec![0; part_len(world)]; size];
     for _ in 0..12 {
-        let (kind, shift, drops) = (random.random_range(0..4), random.random_range(0..size * THREADS), random.random::<u8>());
+        let (kind, shift, drops) =
+            (random.random_range(0..4), random.random_range(0..size * THREADS), random.random::<u8>());
         let draw_targets = |_| (0..size as Rank).filter(|_| random.random_bool(0.7)).collect();
         let targets: Vec<Vec<Rank>> = (0..size).map(draw_targets).collect();
         let script = |worker: usize| {
             let steps = targets[worker / THREADS].repeat(3).into_iter();
-            steps.map(|target| draw(&mut random, &mut model, target as usize, (worker + shift) % (size * THREADS))).collect()
+            steps
+                .map(|target| {
+                    draw(&mut random, &mut model, target as usize, (worker + shift) % (size * THREADS))
+                })
+                .collect()
         };
         let scripts: Vec<Vec<Step>> = (0..size * THREADS).map(script).collect();
         let (scripts, closes) = (&scripts[own * THREADS..][..THREADS], drops >> own & 1 == 0);
@@ -141,7 +153,9 @@ fn play<K, L: Location<u64, K>>(
                 closes.then(|| epoch.close()).transpose()?;
             }
             1 => {
-                let origins: Vec<Rank> = (0..size as Rank).filter(|&origin| targets[origin as usize].contains(&world.rank())).collect();
+                let origins: Vec<Rank> = (0..size as Rank)
+                    .filter(|&origin| targets[origin as usize].contains(&world.rank()))
+                    .collect();
                 let exposure = window.post(&origins)?;
                 work(&window.start(&targets[own])?, scripts, &locate, |_| true)?;
                 closes.then(|| exposure.wait()).transpose()?;
@@ -154,7 +168,10 @@ fn play<K, L: Location<u64, K>>(
             })?,
         }
         world.barrier();
-        let part = window.lock_all()?.rget(world.rank(), locate(world.rank(), 0), vec![0; part_len(world)])?.wait()?;
+        let part = window
+            .lock_all()?
+            .rget(world.rank(), locate(world.rank(), 0), vec![0; part_len(world)])?
+            .wait()?;
         assert!(part == model[own], "rank {own}'s part differs after a phase of kind {kind}");
         world.barrier();
     }

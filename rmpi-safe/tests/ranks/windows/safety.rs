@@ -74,7 +74,10 @@ fn ranks_that_disagree_on_a_new_window_all_fail(world: SimpleCommunicator) -> Re
             _ => assert_fails(Window::<A>::allocate(world, 1), Type, words),
         }
     }
-    disagree::<f64, i64>(&world, "f64 (size 8, alignment 8) on rank 0, but i64 (size 8, alignment 8) on rank 1");
+    disagree::<f64, i64>(
+        &world,
+        "f64 (size 8, alignment 8) on rank 0, but i64 (size 8, alignment 8) on rank 1",
+    );
     disagree::<u32, [u32; 2]>(&world, "size 8");
     disagree::<[u64; 2], Aligned>(&world, "alignment 16");
     let words = "rank 0 makes a window that is allocated, but rank 1 one that is dynamic";
@@ -91,7 +94,13 @@ fn a_program_s_own_collective_is_never_taken_for_a_window_s(world: SimpleCommuni
         let comm = world.duplicate();
         match world.rank() {
             0 => assert!(Window::<u8>::allocate(&comm, 1).is_err()),
-            _ => assert!(comm.collective(rmpi_safe::collective::AllGather { send: vec![0u8; len], receive: vec![0u8; 2 * len] }).is_err()),
+            _ => assert!(
+                comm.collective(rmpi_safe::collective::AllGather {
+                    send: vec![0u8; len],
+                    receive: vec![0u8; 2 * len]
+                })
+                .is_err()
+            ),
         }
     }
     Ok(())
@@ -100,7 +109,8 @@ fn a_program_s_own_collective_is_never_taken_for_a_window_s(world: SimpleCommuni
 #[rmpi_safe::test(ranks = [2, 3])]
 fn ranks_that_make_different_calls_poison_the_window(world: SimpleCommunicator) -> Result<()> {
     type Call = fn(&mut Window<u8>) -> Result<()>;
-    let (fence, freeze): (Call, Call) = (|window| window.fence().map(drop), |window| window.freeze().map(drop));
+    let (fence, freeze): (Call, Call) =
+        (|window| window.fence().map(drop), |window| window.freeze().map(drop));
     let pairs: [(Call, Call, &str); 3] = [
         (fence, freeze, "freezes the window"),
         (fence, |window| window.set_info(&Info::new()), "sets the window's hints"),
@@ -117,9 +127,20 @@ fn ranks_that_make_different_calls_poison_the_window(world: SimpleCommunicator) 
     }
     let mut window = Window::<u8>::allocate(&world, 1)?;
     match world.rank() {
-        0 => assert_fails(window.into_vec(), RmaSync, "this rank frees the window where another opens a fence"),
+        0 => {
+            assert_fails(window.into_vec(), RmaSync, "this rank frees the window where another opens a fence")
+        }
         _ => assert_fails(window.fence(), RmaSync, "this rank opens a fence epoch where another frees"),
     }
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 1)]
+fn refused_allocations_use_up_no_addresses(_world: SimpleCommunicator) -> Result<()> {
+    let mut first = SharedBuffer::<u8>::zeroed(1)?;
+    assert!((0..1 << 18).all(|_| SharedBuffer::<u8>::zeroed((1 << 46) - 4096).is_err()));
+    first[0] = 1;
+    assert_eq!(*SharedBuffer::<u8>::zeroed(1)?, [0]);
     Ok(())
 }
 

@@ -13,7 +13,8 @@ use crate::failure::assert_fails;
 #[rmpi_safe::test(ranks = [1, 2, 3])]
 fn any_length_arrives_at_any_offset_and_nothing_else_changes(world: SimpleCommunicator) -> Result<()> {
     let (left, right) = neighbours(&world);
-    let data = |rank: Rank, len| (0..len).map(|index| (index % 250 + 1 + rank as usize) as u8).collect::<Vec<_>>();
+    let data =
+        |rank: Rank, len| (0..len).map(|index| (index % 250 + 1 + rank as usize) as u8).collect::<Vec<_>>();
     on_each_kind(&world, &[0u8; 70_000], |window| {
         let mut expected = vec![0; 70_000];
         for (at, len) in [(0, 0), (1, 1), (3, 4), (9, 8), (20, 7), (33, 16), (100, 4097), (5000, 65_000)] {
@@ -40,7 +41,11 @@ fn an_access_is_checked_against_the_target_s_range(world: SimpleCommunicator) ->
         assert_fails(epoch.compare_and_swap(0, 100, 0, 1), RmaRange, "compare-and-swap of 1 element");
         assert_fails(epoch.put(0, 1 << 62, &[0]), RmaRange, "outside");
         assert_fails(epoch.put(0, usize::MAX, &[0, 0]), Disp, "at offset -1 is before the start");
-        assert_fails(epoch.put(2, 0, &[0]), ErrorClass::Rank, "put names rank 2, which is outside the window's 2 ranks");
+        assert_fails(
+            epoch.put(2, 0, &[0]),
+            ErrorClass::Rank,
+            "put names rank 2, which is outside the window's 2 ranks",
+        );
         assert_fails(epoch.get(-1, 0, &mut [0; 0]), ErrorClass::Rank, "rank -1");
         epoch.put(1, 1000, &[0; 0])?;
         // A rank without memory is an origin like any other.
@@ -98,17 +103,33 @@ fn datatypes_scatter_and_gather_on_either_side(world: SimpleCommunicator) -> Res
 #[rmpi_safe::test(ranks = 2)]
 fn the_range_is_that_of_the_datatype_s_true_bounds(world: SimpleCommunicator) -> Result<()> {
     let int_at = |displacement| {
-        rmpi_safe::datatype::OwnedDatatype::structure([Field { displacement, length: 1, datatype: Primitive::I32.into() }])
+        rmpi_safe::datatype::OwnedDatatype::structure([Field {
+            displacement,
+            length: 1,
+            datatype: Primitive::I32.into(),
+        }])
     };
     let (before, after, other) = (int_at(-4)?, int_at(4)?, 1 - world.rank());
     on_each_kind(&world, &[7], |window| {
         let epoch = window.lock_all()?;
         assert_eq!(epoch.rget(other, Shaped::new(1, 1, &before), [0])?.wait()?, [7]);
-        assert_fails(epoch.get(other, Shaped::new(0, 1, &before), &mut [0]), RmaRange, "get of bytes -4..0 is outside");
-        assert_fails(epoch.put(other, Shaped::new(0, 1, &after), &[0]), RmaRange, "put of bytes 4..8 is outside");
+        assert_fails(
+            epoch.get(other, Shaped::new(0, 1, &before), &mut [0]),
+            RmaRange,
+            "get of bytes -4..0 is outside",
+        );
+        assert_fails(
+            epoch.put(other, Shaped::new(0, 1, &after), &[0]),
+            RmaRange,
+            "put of bytes 4..8 is outside",
+        );
         epoch.accumulate(other, 0, &Shaped::new([10, 20], 1, &after), Op::Replace)?;
         assert_eq!(epoch.fetch(other, 0)?, 20);
-        assert_fails(epoch.put(other, 0, &Shaped::new([10], 1, &after)), Buffer, "bytes 4..8 of a buffer of 4");
+        assert_fails(
+            epoch.put(other, 0, &Shaped::new([10], 1, &after)),
+            Buffer,
+            "bytes 4..8 of a buffer of 4",
+        );
         Ok(())
     })
 }
@@ -117,12 +138,24 @@ fn the_range_is_that_of_the_datatype_s_true_bounds(world: SimpleCommunicator) ->
 fn the_two_sides_must_match_as_a_send_and_a_receive_do(world: SimpleCommunicator) -> Result<()> {
     let window = Window::<i32>::allocate(&world, 8)?;
     let (epoch, pair) = (window.lock_all()?, Selection::<i32>::indices([0, 2])?);
-    assert_fails(epoch.put(0, pair.on(0), &[1, 2, 3]), Truncate, "moves 12 bytes to where there is room for 8");
+    assert_fails(
+        epoch.put(0, pair.on(0), &[1, 2, 3]),
+        Truncate,
+        "moves 12 bytes to where there is room for 8",
+    );
     assert_fails(epoch.get(0, pair.on(0), &mut [0]), Truncate, "moves 8 bytes to where there is room for 4");
     assert_fails(epoch.put(0, Shaped::new(0, 1, Primitive::F32.layout()), &[1]), Type, "cannot move i32");
     let overlapping = Selection::<i32>::strided(1, 2, 0)?.repeated(2, 1)?;
     assert_fails(epoch.put(0, overlapping.on(0), &[1, 2, 3, 4]), Type, "overlap");
-    assert_fails(epoch.put(0, Shaped::new(0, usize::MAX, Primitive::I32.layout()), &[1]), Count, "address space");
+    assert_fails(
+        epoch.put(0, Shaped::new(0, usize::MAX, Primitive::I32.layout()), &[1]),
+        Count,
+        "address space",
+    );
+    let vast = Selection::<i32>::strided(2, 1, 1 << 50)?.repeated(2, 1)?;
+    assert_fails(epoch.put(0, vast.on(0), &[1, 2, 3, 4]), RmaRange, "outside");
+    assert_fails(epoch.accumulate(0, vast.on(0), &[1, 2, 3, 4], Op::Sum), RmaRange, "outside");
+    assert_fails(epoch.get(0, 0, &mut vast.on(Own(0..1 << 51))), RmaRange, "outside");
     epoch.put(0, pair.on(1), &[9])?;
     assert_eq!(epoch.rget(0, overlapping.on(0), [5; 5])?.wait()?, [0, 9, 9, 0, 5]);
     epoch.close()?;
@@ -142,13 +175,18 @@ fn the_origin_may_be_a_range_of_the_own_part(world: SimpleCommunicator) -> Resul
         assert_fails(epoch.put(right, 0, &Own(9..11)), RmaRange, "put of 2 elements at offset 9 is outside");
         assert_fails(epoch.put(right, 0, &ends.on(Own(0..2))), Buffer, "of a buffer of 8 bytes");
         epoch.close()?;
-        assert_eq!(contents(window)?, [own, 10, 20 + own, left, 10, right, 20 + right, 0, 1 + left, 21 + left]);
+        assert_eq!(
+            contents(window)?,
+            [own, 10, 20 + own, left, 10, right, 20 + right, 0, 1 + left, 21 + left]
+        );
         Ok(())
     })
 }
 
 #[rmpi_safe::test(ranks = 2)]
-fn requests_give_their_buffers_back_while_the_target_stays_outside_mpi(world: SimpleCommunicator) -> Result<()> {
+fn requests_give_their_buffers_back_while_the_target_stays_outside_mpi(
+    world: SimpleCommunicator,
+) -> Result<()> {
     let window = Window::from_vec(&world, vec![1u64, 2, 0, 0])?;
     if world.rank() == 1 {
         // A view drives no progress.

@@ -10,7 +10,8 @@ use rmpi_core::rma::{self, Asserts, Backing, Epoch, Exposure, Place, Plan};
 use super::*;
 
 fn bytes(world: &SimpleCommunicator, size: usize, unit: usize, info: Info) -> Result<Arc<rma::Window>> {
-    let plan = Plan { backing: Backing::Allocate(size), unit, element: Primitive::Byte.into(), align: 1, info };
+    let plan =
+        Plan { backing: Backing::Allocate(size), unit, element: Primitive::Byte.into(), align: 1, info };
     rma::Window::create(world.as_core(), plan).wait()
 }
 
@@ -34,7 +35,10 @@ fn a_displacement_counts_the_target_s_units(world: SimpleCommunicator) -> Result
     epoch.write(place(other, 2), &[7, 8])?;
     assert_eq!(class(epoch.write(place(other, -1), &[1])), Some(Disp));
     assert_eq!(class(epoch.write(place(1, isize::MAX), &[1])), Some(RmaRange));
-    assert_eq!(epoch.write(place(1, 2), &[1; 3]).unwrap_err().to_string(), "put of bytes 6..9 is outside rank 1's window of 8 bytes");
+    assert_eq!(
+        epoch.write(place(1, 2), &[1; 3]).unwrap_err().to_string(),
+        "put of bytes 6..9 is outside rank 1's window of 8 bytes"
+    );
     epoch.close().wait()?;
     assert_eq!(rma::Loan::take(&*window).wait()?[2 * unit..][..2], [7, 8]);
     Ok(())
@@ -44,7 +48,10 @@ fn a_displacement_counts_the_target_s_units(world: SimpleCommunicator) -> Result
 fn each_call_takes_only_its_own_asserts(world: SimpleCommunicator) -> Result<()> {
     let (window, own) = (&*bytes(&world, 1, 1, Info::new())?, ids::Rank(world.rank()));
     let error = Epoch::fence(window, Asserts::NO_CHECK | Asserts::NO_PUT).wait().unwrap_err();
-    assert_eq!((error.class(), error.to_string().as_str()), (Assert, "a fence does not take the asserts {NO_CHECK}"));
+    assert_eq!(
+        (error.class(), error.to_string().as_str()),
+        (Assert, "a fence does not take the asserts {NO_CHECK}")
+    );
     assert_eq!(class(Exposure::post(window, [own], Asserts::NO_PRECEDE).wait()), Some(Assert));
     assert_eq!(class(Epoch::start(window, [own], Asserts::NO_STORE).wait()), Some(Assert));
     assert_eq!(class(Epoch::lock(window, own, LockKind::Shared, Asserts::NO_PUT).wait()), Some(Assert));
@@ -75,12 +82,18 @@ fn what_the_types_rule_out_is_an_error(world: SimpleCommunicator) -> Result<()> 
     }
     assert_eq!(class(rma::Loan::take(window).wait()), Some(RmaSync));
     assert_eq!(class(window.free().wait()), Some(RmaSync));
-    assert_eq!(class(epoch.compare_and_swap(at, Primitive::F32, [&[0; 4], &[1; 4]], &mut [0; 4])), Some(Type));
+    assert_eq!(
+        class(epoch.compare_and_swap(at, Primitive::F32, [&[0; 4], &[1; 4]], &mut [0; 4])),
+        Some(Type)
+    );
     assert_eq!(class(epoch.update(at, Op::Sum, Primitive::I32, &[0; 6], None)), Some(Count));
     assert_eq!(class(epoch.update(at, Op::Sum, Primitive::Bool, &[1], None)), Some(ErrorClass::Op));
     epoch.compare_and_swap(at, Primitive::Bool, [&[0], &[1]], &mut [9])?;
     epoch.close().wait()?;
-    assert_eq!(class(Epoch::lock_all(window, Asserts::NONE).wait()?.next(Asserts::NONE).wait()), Some(RmaSync));
+    assert_eq!(
+        class(Epoch::lock_all(window, Asserts::NONE).wait()?.next(Asserts::NONE).wait()),
+        Some(RmaSync)
+    );
     assert_eq!(class(rma::Region::attach(window, &[1])), Some(RmaFlavor));
     window.free().wait()?;
     assert_eq!(class(Epoch::lock_all(window, Asserts::NONE).wait()), Some(Win));

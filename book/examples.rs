@@ -18,4 +18,5 @@ chapters! {
     messages
     rsmpi
     running
+    windows
 }

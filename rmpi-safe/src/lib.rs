@@ -1,4 +1,17 @@
-//! Typed, safe MPI for Rust programs.
+//! Typed, safe MPI for Rust programs, with no C library.
+//!
+//! ```
+//! use rmpi_safe::prelude::*;
+//!
+//! #[rmpi_safe::main(ranks = 4)]
+//! fn main(world: SimpleCommunicator) -> Result<()> {
+//!     assert_eq!(world.all_reduce(world.rank(), SystemOperation::sum())?, 6);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! [`traits`] has the API of rsmpi 0.8, whose calls panic on an error. [`prelude`] adds calls that return a `Result`,
+//! [windows](window) and [attribute keys](attribute).
 
 pub mod attribute;
 pub mod collective;

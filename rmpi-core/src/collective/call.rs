@@ -149,7 +149,7 @@ impl Seat {
         if self.remote.is_some() { root == ROOT } else { root.index() == self.rank }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rooted(self, heading: Heading, root: Rank) -> Result<Heading> {
         let (size, own) = (self.targets(), Rank::at(self.rank));
         if root.index() < size {
@@ -161,7 +161,7 @@ impl Seat {
     }
 
     /// Checks this rank's own part, which it sends itself unless that is in place or there are two groups.
-    #[inline]
+    #[inline(always)]
     fn check_own<'a>(
         self,
         heading: Heading,
@@ -194,14 +194,13 @@ impl Seat {
 }
 
 /// Checks that the result has room, on a rank that gets `count` elements of it.
-#[inline]
+#[inline(always)]
 fn check_result(heading: Heading, reduction: &Reduction<'_>, count: usize) -> Result<()> {
-    reduction
-        .send
-        .map_or(Ok(()), |send| check_fit(heading, send.slice(0, count), reduction.receive.as_buffer()))
+    let Some(send) = reduction.send else { return Ok(()) };
+    check_fit(heading, send.slice(0, count), reduction.receive.as_buffer())
 }
 
-#[inline]
+#[inline(always)]
 fn check_fit(heading: Heading, send: Buffer<'_>, receive: Buffer<'_>) -> Result<()> {
     let (from, to, len, room) = (send.layout(), receive.layout(), send.len(), receive.len());
     ensure!(
@@ -279,7 +278,9 @@ impl Collective<'_> {
                 check_result(heading, reduction, reduction.operand().count()).map(|()| heading)
             }
             Self::ReduceScatter { counts, reduction } => {
-                let heading = reduction.heading(Kind::ReduceScatter);
+                // Two groups have counts of their own, which the lengths of their parts check.
+                let shared = counts.as_deref().filter(|_| seat.remote.is_none());
+                let heading = reduction.heading(Kind::ReduceScatter).divided(shared.unwrap_or_default());
                 let count = seat.check_counts(counts.as_deref(), reduction.operand().count())?;
                 check_result(heading, reduction, count).map(|()| heading)
             }

@@ -54,6 +54,7 @@ const LONG: Field = TYPE.after(1);
 const MORE: Field = LONG.after(1);
 /// Whether the library makes the call for itself. It trusts what it receives, so no user's call may pass for one.
 const PRIVATE: Field = MORE.after(1);
+/// The root, or in a reduce-scatter a hash of the counts.
 const ROOT: Field = PRIVATE.after(15);
 
 const _: () = assert!(Op::ALL.len() <= OPERATOR.max() as usize && Primitive::ALL.len() < TYPE.max() as usize);
@@ -83,12 +84,20 @@ impl Heading {
         self.set(ROOT, root.0 as u32)
     }
 
+    pub(super) fn divided(self, counts: &[usize]) -> Self {
+        // Equal counts give zero, as leaving them out does.
+        let mix = |hash: u64, pair: &[usize]| {
+            (hash.rotate_left(5) ^ pair[1].wrapping_sub(pair[0]) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        self.set(ROOT, (counts.windows(2).fold(0, mix) >> (u64::BITS - ROOT.bits)) as u32)
+    }
+
     #[inline]
     pub(super) fn reducing(self, op: Option<Op>) -> Self {
         self.set(OPERATOR, op.map_or(OPERATOR.max(), |op| op as u32))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn typed(self, data: Buffer<'_>) -> Self {
         let signature = if data.is_empty() { Signature::BYTES } else { data.layout().signature(1) };
         self.set(TYPE, signature.to_bits().min(TYPE.max()))
@@ -131,6 +140,8 @@ impl Heading {
             self.deserted(rank)
         } else if differs(KIND) || differs(PRIVATE) {
             error!(Other, "this rank is in {self}, but rank {rank} is in {theirs}")
+        } else if differs(ROOT) && self.get(KIND) == Kind::ReduceScatter as u32 {
+            error!(Count, "this rank is in {self}, but rank {rank} has other counts")
         } else if differs(ROOT) {
             let (ours, theirs) = (self.get(ROOT), theirs.get(ROOT));
             error!(Root, "this rank is in {self} with root {ours}, but rank {rank} has root {theirs}")

@@ -46,7 +46,7 @@ impl<B> Divided<B> {
     }
 
     /// Checks that there are `parts` parts. `role` says whether they are sent or received.
-    #[inline]
+    #[inline(always)]
     fn check_with(&self, role: &'static str, parts: usize, count: impl FnOnce(&B) -> usize) -> Result<()> {
         match self {
             Self::Even(whole) => {
@@ -76,13 +76,13 @@ impl<'a> Parts<'a> {
         Ok(Self::Each(ranges.iter().map(|range| whole.slice(range.start, range.len())).collect()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, parts: usize) -> Result<()> {
         self.check_with("send", parts, Buffer::count)
     }
 
     /// Part `index` of `parts`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, index: usize, parts: usize) -> Buffer<'a> {
         match self {
             Self::Even(whole) => whole.slice(index * (whole.count() / parts), whole.count() / parts),
@@ -115,13 +115,13 @@ impl<'a> PartsMut<'a> {
         Ok(Self::Each(each))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, parts: usize) -> Result<()> {
         self.check_with("receive", parts, BufferMut::count)
     }
 
     /// Part `index` of `parts`, to be read.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, index: usize, parts: usize) -> Buffer<'_> {
         match self {
             Self::Even(whole) => Parts::Even(whole.as_buffer()).get(index, parts),

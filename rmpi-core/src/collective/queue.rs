@@ -28,6 +28,12 @@ impl<T> Queue<T> {
         Self { value: Some(value), first: 0, waiters: VecDeque::new() }
     }
 
+    /// The value, if nobody holds it or waits for it.
+    #[inline]
+    pub(super) fn idle(&mut self) -> Option<&mut T> {
+        self.value.as_mut().filter(|_| self.waiters.is_empty())
+    }
+
     /// The value if nobody is ahead, or else a ticket for it.
     #[inline]
     pub(crate) fn join(&mut self) -> Result<T, Ticket> {

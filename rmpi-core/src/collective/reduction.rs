@@ -22,18 +22,23 @@ impl<'a> Reduction<'a> {
     ///
     /// # Errors
     /// `Op` if the operator does not fit the operand's type.
-    #[inline]
+    #[inline(always)]
     pub fn new(send: Option<Buffer<'a>>, receive: BufferMut<'a>, operator: &Operator) -> Result<Self> {
         let reducer = operator.bind(send.map_or(receive.layout(), |send| send.layout()))?;
         Ok(Self { send, receive, reducer, op: operator.predefined() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand(&self) -> Buffer<'_> {
         self.send.unwrap_or(self.receive.as_buffer())
     }
 
     #[inline]
+    pub(super) fn is_predefined(&self) -> bool {
+        self.op.is_some()
+    }
+
+    #[inline(always)]
     pub(super) fn heading(&self, kind: Kind) -> Heading {
         Heading::new(kind).reducing(self.op).typed(self.operand())
     }
@@ -66,7 +71,7 @@ pub(super) struct Bracketing {
 }
 
 impl Bracketing {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(ranks: usize) -> Self {
         let leaves = 1 << ranks.ilog2();
         Self { leaves, pairs: ranks - leaves }

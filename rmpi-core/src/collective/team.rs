@@ -108,15 +108,20 @@ impl Team {
     /// and `ProcAborted` if one has failed or finalized. All later calls then fail too.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run(&self, mut call: Collective<'_>) -> Result<()> {
-        let seat = self.seat();
-        let heading = call.check(seat)?;
-        let mut turn = Turn::new(self);
-        if turn.attempt(seat, heading, &mut call)? { Ok(()) } else { self.block(turn, heading, &mut call) }
+        let heading = call.check(self.seat())?;
+        match Turn::unless_direct(self, heading, &mut call, true) {
+            None => Ok(()),
+            Some(turn) => self.block(turn, heading, call),
+        }
     }
 
     #[inline(never)]
-    fn block(&self, mut turn: Turn<&Self>, heading: Heading, call: &mut Collective<'_>) -> Result<()> {
-        self.0.local.engine().block_on(turn.carry_out(self.seat(), heading, call))
+    fn block(&self, mut turn: Turn<&Self>, heading: Heading, mut call: Collective<'_>) -> Result<()> {
+        let seat = self.seat();
+        if turn.attempt(seat, heading, &mut call)? {
+            return Ok(());
+        }
+        self.0.local.engine().block_on(turn.carry_out(seat, heading, &mut call))
     }
 
     /// Starts a call. It fails like [`run`](Self::run), here or when the request is completed. To drop the request
@@ -127,28 +132,35 @@ impl Team {
     /// [`Request`] says that the operation may use them.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn start(&self, mut call: Collective<'_>) -> Result<Request> {
-        let seat = self.seat();
-        let heading = call.check(seat)?;
-        let mut turn = Turn::new(self);
-        if turn.attempt(seat, heading, &mut call)? {
-            return Ok(Request::COMPLETE);
+        let heading = call.check(self.seat())?;
+        match Turn::unless_direct(self, heading, &mut call, false) {
+            None => Ok(Request::COMPLETE),
+            // SAFETY: the caller's promise.
+            Some(turn) => unsafe { self.spawn(turn, heading, call) },
         }
-        // SAFETY: the caller's promise.
-        Ok(unsafe { self.spawn(turn, heading, call) })
     }
 
     /// # Safety
     /// As for [`start`](Self::start).
     #[inline(never)]
-    unsafe fn spawn(&self, turn: Turn<&Self>, heading: Heading, mut call: Collective<'_>) -> Request {
-        let (mut turn, seat) = (turn.into_owned(), self.seat());
+    unsafe fn spawn(
+        &self,
+        mut turn: Turn<&Self>,
+        heading: Heading,
+        mut call: Collective<'_>,
+    ) -> Result<Request> {
+        let seat = self.seat();
+        if turn.attempt(seat, heading, &mut call)? {
+            return Ok(Request::COMPLETE);
+        }
+        let mut turn = turn.into_owned();
         let operation = async move {
             let outcome = turn.carry_out(seat, heading, &mut call).await;
             drop(turn);
             outcome.map(|()| Status::EMPTY)
         };
         // SAFETY: the operation borrows only what the call does, for which the caller answers.
-        unsafe { self.0.local.engine().spawn_scoped(operation) }
+        Ok(unsafe { self.0.local.engine().spawn_scoped(operation) })
     }
 
     /// Whether the last collective that has ended left the team with shared memory.
@@ -182,16 +194,15 @@ impl Team {
         call.check(self.seat()).map(drop)
     }
 
-    /// A call of the library's own, within an `async` operation. It takes its place in the order now, and goes as
-    /// far as it can without waiting.
+    /// A call of the library's own, within an `async` operation. It takes its place in the order now.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn perform<'a>(&'a self, mut call: Collective<'a>) -> impl Future<Output = Result<()>> + Send {
         let seat = self.seat();
-        let rest = call.check(seat).and_then(|heading| {
-            let (heading, mut turn) = (heading.private(), Turn::new(self));
-            let has_ended = turn.attempt(seat, heading, &mut call)?;
-            Ok((!has_ended).then(|| Box::pin(async move { turn.carry_out(seat, heading, &mut call).await })))
-        });
+        let rest = match call.check(seat).map(Heading::private) {
+            Ok(heading) => Ok(Turn::unless_direct(self, heading, &mut call, true)
+                .map(|mut turn| Box::pin(async move { turn.carry_out(seat, heading, &mut call).await }))),
+            Err(error) => Err(error),
+        };
         async move {
             let Some(rest) = rest? else { return Ok(()) };
             rest.await

@@ -14,7 +14,7 @@ use super::dispatch::Dispatcher;
 use super::heading::{Heading, Kind};
 use super::link::Link;
 use super::queue::Ticket;
-use super::team::Team;
+use super::team::{Shared, Team};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::{Error, Result};
@@ -37,12 +37,13 @@ pub(crate) struct Turn<T: Borrow<Team> = Team> {
 }
 
 impl<T: Borrow<Team>> Turn<T> {
-    #[inline(always)]
     pub(super) fn new(team: T) -> Self {
-        let (baton, ticket) = match team.borrow().shared().queue.lock().join() {
-            Ok(baton) => (Some(baton), None),
-            Err(ticket) => (None, Some(ticket)),
-        };
+        let place = team.borrow().shared().queue.lock().join();
+        Self::at(team, place)
+    }
+
+    fn at(team: T, place: Result<Baton, Ticket>) -> Self {
+        let (baton, ticket) = place.map_or_else(|ticket| (None, Some(ticket)), |baton| (Some(baton), None));
         Self { team, baton, ticket, in_step: false }
     }
 
@@ -68,7 +69,6 @@ impl<T: Borrow<Team>> Turn<T> {
 
     /// Takes a call that has passed its checks as far as it goes on the board without waiting. Returns whether it
     /// has ended. Otherwise [`carry_out`](Self::carry_out) must follow.
-    #[inline(always)]
     pub(super) fn attempt(
         &mut self,
         seat: Seat,
@@ -148,7 +148,28 @@ impl<T: Borrow<Team>> Turn<T> {
     }
 }
 
-impl Turn<&Team> {
+impl<'a> Turn<&'a Team> {
+    /// The turn for a call that has passed its checks, unless that can take the board's direct path.
+    #[inline(always)]
+    pub(super) fn unless_direct(
+        team: &'a Team,
+        heading: Heading,
+        call: &mut Collective<'_>,
+        may_yield: bool,
+    ) -> Option<Self> {
+        let Shared { local: context, remote, queue, .. } = team.shared();
+        let mut queue = queue.lock();
+        // A team that has failed has no board.
+        if let Some(baton) = queue.idle()
+            && remote.is_none()
+            && context.engine().check_open().is_ok()
+            && board::directly(Link { context, heading }, &mut baton.medium, call, may_yield)
+        {
+            return None;
+        }
+        Some(Self::at(team, queue.join()))
+    }
+
     /// The same turn, with a handle of its own on the team.
     pub(super) fn into_owned(mut self) -> Turn {
         let in_step = std::mem::replace(&mut self.in_step, true);

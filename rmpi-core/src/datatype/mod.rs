@@ -30,4 +30,5 @@ pub use layout::{Datatype, Layout};
 pub use pack::Representation;
 pub use primitive::{Number, Primitive};
 pub use retained::{RetainedBuffer, RetainedBufferMut};
+pub(crate) use runs::copy_bytes;
 pub use signature::Signature;

@@ -191,6 +191,16 @@ pub(super) unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) -> boo
     true
 }
 
+/// Fills `to` from the start of `from`, and makes no call for a few bytes.
+#[inline(always)]
+pub(crate) fn copy_bytes(from: &[u8], to: &mut [u8]) {
+    let from = &from[..to.len()];
+    // SAFETY: both slices have that length, and one is exclusive (*runs*).
+    if !unsafe { copy_short(from.as_ptr(), to.as_mut_ptr(), to.len()) } {
+        to.copy_from_slice(from);
+    }
+}
+
 #[inline(always)]
 unsafe fn pack_two_words(first: *const u8, second: *const u8, packed: *mut u8) {
     #[cfg(target_arch = "x86_64")]

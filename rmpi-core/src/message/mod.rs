@@ -39,6 +39,7 @@ pub(crate) use engine::Engine;
 pub(crate) use envelope::ContextId;
 pub use operation::Keepalive;
 pub use outbound::SendMode;
+pub(crate) use patience::Patience;
 pub use persistent::Persistent;
 pub use probe::Message;
 pub use procedure::{Pending, Procedure};

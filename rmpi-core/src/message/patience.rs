@@ -21,7 +21,7 @@ thread_local! {
 }
 
 /// How long one wait has been fruitless.
-pub(super) struct Patience {
+pub(crate) struct Patience {
     spins_left: u32,
     yields: u32,
     /// When the yielding began, and when the last yield ended.
@@ -30,13 +30,13 @@ pub(super) struct Patience {
 
 impl Patience {
     #[inline]
-    pub(super) fn new(crowded: bool) -> Self {
+    pub(crate) fn new(crowded: bool) -> Self {
         Self { spins_left: if crowded { 0 } else { SPINS }, yields: 0, yielding: None }
     }
 
     /// Lets a moment pass. Returns false instead when it is time to sleep.
     #[inline]
-    pub(super) fn linger(&mut self) -> bool {
+    pub(crate) fn linger(&mut self) -> bool {
         if self.spins_left == 0 {
             return self.give_way();
         }

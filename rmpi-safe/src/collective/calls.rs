@@ -38,7 +38,7 @@ macro_rules! calls {
         impl<$($parameter: $bound),*> Call for $name<$($parameter),*> {
             type Output = Self;
 
-            #[inline]
+            #[inline(always)]
             fn describe(&mut self, $comm: &Comm) -> Result<Collective<'_>> {
                 let Self { $($field),* } = self;
                 Ok($description)
@@ -57,7 +57,7 @@ fn no_parts<B>(even: bool, empty: B) -> Divided<B> {
     if even { Divided::Even(empty) } else { Divided::Each(Vec::new()) }
 }
 
-#[inline]
+#[inline(always)]
 fn reduction<'a>(
     send: &'a impl Input,
     receive: &'a mut impl Output,

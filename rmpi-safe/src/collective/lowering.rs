@@ -20,13 +20,13 @@ fn divisible(comm: &Comm, count: usize) -> usize {
     count - count % comm.targets().size()
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn even<'a>(comm: &Comm, buffer: &'a (impl Buffer + ?Sized)) -> Parts<'a> {
     let whole = lower(buffer);
     Parts::Even(whole.slice(0, divisible(comm, whole.count())))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn even_mut<'a>(comm: &Comm, buffer: &'a mut (impl BufferMut + ?Sized)) -> PartsMut<'a> {
     let whole = lower_mut(buffer);
     let count = divisible(comm, whole.count());
@@ -41,7 +41,7 @@ pub(super) fn each_mut(partition: &mut (impl PartitionedBufferMut + ?Sized)) -> 
     lower_partition_mut(partition).and_then(|(whole, ranges)| PartsMut::ranges(whole, &ranges))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn reduction<'a>(
     send: Elements<'a>,
     receive: ElementsMut<'a>,

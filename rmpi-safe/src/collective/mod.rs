@@ -53,15 +53,15 @@ pub mod traits {
     pub use super::{CommunicatorCollectives, Operation, Root};
 }
 
-#[inline]
+#[inline(always)]
 #[track_caller]
 fn run<'a>(comm: &Comm, call: impl FnOnce() -> Result<Collective<'a>>) {
-    call().and_then(|call| comm.team().run(call)).or_panic();
+    comm.team().run(call().or_panic()).or_panic();
 }
 
 /// # Safety
 /// *Enclosed*.
-#[inline]
+#[inline(always)]
 unsafe fn start<'a>(comm: &Comm, call: impl FnOnce() -> Result<Collective<'a>>) -> Result<message::Request> {
     // SAFETY: the caller's promise.
     unsafe { comm.team().start(call()?) }

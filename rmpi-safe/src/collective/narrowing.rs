@@ -12,7 +12,7 @@ use crate::datatype::{BufferMut, Elements, ElementsMut, Layout, Primitive, lower
 use crate::error::{OrPanic, Result};
 
 /// Runs the reduction that `call` describes.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub(super) fn run_reduction(
     comm: &Comm,

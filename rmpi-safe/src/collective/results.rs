@@ -61,7 +61,7 @@ pub(super) fn then<C: Call, T, F: FnOnce(C::Output) -> Result<T>>(call: C, funct
 impl<C: Call, T, F: FnOnce(C::Output) -> Result<T>> Call for Then<C, F> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn describe(&mut self, comm: &Comm) -> Result<Collective<'_>> {
         self.0.describe(comm)
     }

@@ -8,7 +8,9 @@ use crate::collective::parts::{Parts, PartsMut};
 use crate::datatype::{Buffer, BufferMut};
 
 /// Shorter pieces cost more in hand-offs than they gain by overlapping.
-const SHORTEST_PIECE: usize = 4 << 10;
+const SHORTEST_PIECE: usize = 8 << 10;
+/// Longer ones fall out of the nearest cache.
+const LONGEST_PIECE: usize = 32 << 10;
 
 /// What `range` covers of the first `len` bytes.
 #[inline]
@@ -17,20 +19,20 @@ fn clip(range: &Range<usize>, len: usize) -> Range<usize> {
 }
 
 impl Rounds<'_> {
-    #[inline]
-    fn label_of(&self, part: Buffer<'_>) -> Label {
+    #[inline(always)]
+    pub(super) fn label_of(&self, part: Buffer<'_>) -> Label {
         Label { heading: self.link.heading.typed(part), len: part.len() }
     }
 
     /// How much of `len` bytes to post at a time when the readers have nothing else to do: little enough that they
     /// copy while the writer does.
     #[inline]
-    fn piece(&self, len: usize) -> usize {
+    pub(super) fn piece(&self, len: usize) -> usize {
         let chunk = self.board.chunk();
         if self.link.context.engine().is_crowded() {
             chunk
         } else {
-            (len / 8).max(SHORTEST_PIECE).next_power_of_two().min(chunk)
+            (len / 8).clamp(SHORTEST_PIECE, LONGEST_PIECE).next_power_of_two().min(chunk)
         }
     }
 
@@ -95,8 +97,8 @@ impl Rounds<'_> {
     }
 
     /// This rank's `len` bytes of what `source` has dealt.
-    #[inline]
-    fn dealt(&self, source: usize, len: usize) -> &[u8] {
+    #[inline(always)]
+    pub(super) fn dealt(&self, source: usize, len: usize) -> &[u8] {
         let (distance, all) = (self.link.below(source), len * (self.link.size() - 1));
         &self.board.data(source, all)[(distance - 1) * len..][..len]
     }

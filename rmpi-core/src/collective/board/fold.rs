@@ -109,21 +109,30 @@ impl Posted<'_> {
     }
 
     /// `len` bytes of another rank's operand, from `start` on.
-    #[inline]
+    #[inline(always)]
     fn posted(&self, rank: usize, start: usize, len: usize) -> &[u8] {
         &self.board.data(rank, self.len)[start - self.anchor.0 + self.anchor.1..][..len]
     }
 
-    /// Sets `out` to the result from `start` on, given those bytes of this rank's operand. Those are not read
-    /// from its post, whose cache lines the other ranks have taken away.
+    /// The same bytes of a rank's operand as `own` is of this one's, which start at `start`. Ours are not read from
+    /// our post, whose cache lines the other ranks have taken away.
     #[inline(always)]
-    fn fold(&self, reducer: &Reducer, start: usize, own: &[u8], out: &mut [u8]) {
+    fn operand<'b>(&'b self, rank: usize, start: usize, own: &'b [u8]) -> &'b [u8] {
+        if rank == self.rank { own } else { self.posted(rank, start, own.len()) }
+    }
+
+    /// Sets `out` to the result from `start` on, given those bytes of this rank's operand.
+    #[inline(always)]
+    pub(super) fn fold(&self, reducer: &Reducer, start: usize, own: &[u8], out: &mut [u8]) {
         let ranks = self.operands.ranks();
         if ranks.len() == 2 {
-            let operand = |rank| if rank == self.rank { own } else { self.posted(rank, start, own.len()) };
-            return reducer.combine(operand(0), operand(1), out);
+            return reducer.combine(self.operand(0, start, own), self.operand(1, start, own), out);
         }
-        let step = whole(BLOCK, reducer.granule());
+        self.fold_many(reducer, start, own, out);
+    }
+
+    fn fold_many(&self, reducer: &Reducer, start: usize, own: &[u8], out: &mut [u8]) {
+        let (ranks, step) = (self.operands.ranks(), whole(BLOCK, reducer.granule()));
         for (index, (own, out)) in own.chunks(step).zip(out.chunks_mut(step)).enumerate() {
             Block { posted: self, reducer, start: start + index * step, own }.fold(ranks.clone(), out);
         }
@@ -141,7 +150,7 @@ struct Block<'a> {
 impl Block<'_> {
     #[inline]
     fn operand(&self, rank: usize) -> &[u8] {
-        if rank == self.posted.rank { self.own } else { self.posted.posted(rank, self.start, self.own.len()) }
+        self.posted.operand(rank, self.start, self.own)
     }
 
     fn fold(&self, ranks: Range<usize>, out: &mut [u8]) {

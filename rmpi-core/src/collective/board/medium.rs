@@ -15,6 +15,7 @@ use crate::collective::link::Link;
 use crate::collective::messages::{self, Recipients};
 use crate::collective::reduction::Reduction;
 use crate::datatype::BufferMut;
+use crate::ensure;
 use crate::error::Result;
 use crate::heap::{Extent, Lease};
 use crate::op::Op;
@@ -26,8 +27,9 @@ const WORK_BEFORE_BOARD: usize = 512;
 /// The work that goes over messages after an attempt has failed.
 const WORK_BEFORE_RETRY: usize = 16 * WORK_BEFORE_BOARD;
 pub(super) const SMALLEST_CHUNK: usize = 1 << 10;
-const MIDDLE_CHUNK: usize = 16 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
+/// The lengths that a board's chunks grow through, each a power of two.
+const CHUNKS: [usize; 4] = [SMALLEST_CHUNK, 16 << 10, 64 << 10, LARGEST_CHUNK];
 const DEFAULT_LIMIT: usize = 256 << 20;
 
 static LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_LIMIT);
@@ -78,16 +80,6 @@ impl Default for Medium {
     }
 }
 
-/// Ranks that have a core each work best in pieces that stay in its cache. For the others each round costs a turn
-/// of the scheduler.
-#[inline]
-fn largest_chunk(link: Link<'_>) -> usize {
-    if link.context.engine().is_crowded() {
-        return LARGEST_CHUNK;
-    }
-    (link.size().next_power_of_two() * (16 << 10)).min(LARGEST_CHUNK)
-}
-
 /// About how many short messages a call that would like to post `need` bytes is worth.
 fn work_of(link: Link<'_>, need: usize) -> usize {
     let per_rank = if link.context.engine().is_crowded() { 4 } else { 1 } + need / (2 << 10);
@@ -112,17 +104,15 @@ impl Medium {
 
     /// Whether there is a board, and a larger one would suit a call that would like to post `need` bytes.
     #[inline]
-    pub(super) fn is_cramped(&self, link: Link<'_>, need: usize) -> bool {
-        self.held
-            .as_ref()
-            .is_some_and(|held| held.board.chunk() < need && held.board.chunk() < largest_chunk(link))
+    pub(super) fn is_cramped(&self, need: usize) -> bool {
+        self.held.as_ref().is_some_and(|held| held.board.chunk() < need.min(LARGEST_CHUNK))
     }
 
     /// Counts a call that would like to post `need` bytes. Returns whether it must [`adapt`](Self::adapt) first.
     #[inline]
     pub(super) fn note_call(&mut self, link: Link<'_>, need: usize) -> bool {
         match (&self.held, &mut self.countdown) {
-            (Some(_), _) => self.is_cramped(link, need),
+            (Some(_), _) => self.is_cramped(need),
             (None, Some(0)) => (2..=MAX_RANKS).contains(&link.size()),
             (None, countdown) => {
                 *countdown = countdown.map(|work| work.saturating_sub(work_of(link, need)));
@@ -136,12 +126,10 @@ impl Medium {
         if !self.is_shared() {
             self.establish(link, SMALLEST_CHUNK).await?;
         }
-        if self.is_cramped(link, need) {
-            let chunk = if need <= MIDDLE_CHUNK { MIDDLE_CHUNK } else { largest_chunk(link) };
-            // Ranks that differ in a reduce-scatter's counts may differ in this, and their areas would overlap.
-            self.announce(link.with(|heading| heading.more(chunk > MIDDLE_CHUNK)), 0..link.size(), len)
+        if self.is_cramped(need) {
+            self.announce(link, 0..link.size(), len).await?;
+            self.establish(link, CHUNKS.into_iter().find(|&chunk| chunk >= need).unwrap_or(LARGEST_CHUNK))
                 .await?;
-            self.establish(link, chunk).await?;
         }
         Ok(())
     }
@@ -166,8 +154,11 @@ impl Medium {
         let allowance = lease.as_ref().and_then(|lease| {
             Allowance::take(area).filter(|_| lease.commit(link.rank() * area, area).is_ok())
         });
-        let failed = merge(link, u8::from(allowance.is_none())).await? != 0;
-        let held = lease.zip(allowance).filter(|_| !failed);
+        let [failed, chunks] = merge(link, [usize::from(allowance.is_none()), chunk]).await?;
+        // Otherwise the ranks' areas would overlap.
+        let heading = link.heading;
+        ensure!(chunks == chunk, Count, "this rank is in {heading}, but another has another amount of data");
+        let held = lease.zip(allowance).filter(|_| failed == 0);
         self.held = held.map(|(lease, _allowance)| {
             Box::new(Held {
                 board: Board::new(lease, link.context, chunk),
@@ -188,9 +179,9 @@ impl Medium {
         }
         self.countdown.get_or_insert(WORK_BEFORE_BOARD);
         // The largest at once, so that no later call can lose what has been reported as in use.
-        let has_largest = self.is_shared() && !self.is_cramped(link, usize::MAX);
+        let has_largest = self.is_shared() && !self.is_cramped(usize::MAX);
         if yes != 0 && !has_largest && link.size() <= MAX_RANKS {
-            self.establish(link, largest_chunk(link)).await?;
+            self.establish(link, LARGEST_CHUNK).await?;
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ use crate::os::memory::{Shared, page_size};
 use crate::sync::doorbell::Doorbell;
 
 /// The most data that lies in the slot itself.
-const INLINE: usize = 32;
+pub(super) const INLINE: usize = 32;
 const SLOTS: u64 = 32;
 const CHUNKS: u64 = 4;
 
@@ -105,7 +105,7 @@ impl Area {
     }
 
     /// Where `len` bytes of a round lie, if chunks have the length `chunk`.
-    #[inline]
+    #[inline(always)]
     fn data(&self, round: u64, len: usize, chunk: usize) -> *mut u8 {
         if len <= INLINE {
             return self.slot(round).inline.get().cast();
@@ -146,7 +146,7 @@ impl Board {
     }
 
     /// Whether `rank` has posted `round`, which is not ahead of this rank's.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_posted(&mut self, rank: usize, round: u64) -> bool {
         let area = &mut self.areas[rank];
         if area.seen < round {
@@ -167,7 +167,7 @@ impl Board {
     }
 
     /// The round that all must be seen to have posted before this rank posts `len` bytes, if that is not known yet.
-    #[inline]
+    #[inline(always)]
     pub(super) fn obstacle(&self, len: usize) -> Option<u64> {
         // Asking for more than the slots need lets one look serve many rounds.
         let (depth, asked) = if len <= INLINE { (SLOTS, SLOTS / 2) } else { (CHUNKS, CHUNKS) };
@@ -199,13 +199,15 @@ impl Board {
         self.ring();
     }
 
-    #[inline]
+    #[inline(always)]
     fn ring(&self) {
-        self.bells.iter().for_each(|bell| bell.ring());
+        for bell in &self.bells {
+            bell.ring();
+        }
     }
 
     /// The label of a rank that has posted this round.
-    #[inline]
+    #[inline(always)]
     pub(super) fn label(&self, rank: usize) -> Label {
         let slot = self.areas[rank].slot(self.round);
         let heading = Heading(slot.heading.load(Ordering::Relaxed));
@@ -213,13 +215,13 @@ impl Board {
     }
 
     /// Whether a rank that has posted this round has posted the same headings as this one so far.
-    #[inline]
+    #[inline(always)]
     pub(super) fn shares_past(&self, rank: usize) -> bool {
         self.areas[rank].slot(self.round).past.load(Ordering::Relaxed) == self.past
     }
 
     /// The `len` bytes of a rank that has posted this round.
-    #[inline]
+    #[inline(always)]
     pub(super) fn data(&self, rank: usize, len: usize) -> &[u8] {
         let area = &self.areas[rank];
         assert!(area.seen >= self.round);

@@ -10,6 +10,7 @@ mod medium;
 mod memory;
 mod reduce;
 mod rounds;
+mod short;
 
 pub(super) use medium::Medium;
 pub use medium::limit_shared_memory;
@@ -22,7 +23,7 @@ use crate::datatype::BufferMut;
 use crate::error::Result;
 
 /// The length of a call's data or longest part, and how much it would like to post, if a board can carry it.
-#[inline(always)]
+#[inline]
 fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
     let (rank, size) = (link.rank(), link.size());
     let (once, dealt) = (|len| Some((len, len)), |len: usize| Some((len, len.saturating_mul(size - 1))));
@@ -61,17 +62,32 @@ fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
 }
 
 /// Whether a call whose data has `len` bytes is a scan that takes fewer steps over messages.
-#[inline(always)]
+#[inline]
 fn is_long_scan(link: Link<'_>, call: &Collective<'_>, len: usize) -> bool {
-    matches!(call, Collective::Scan(_) | Collective::ExclusiveScan(_)) && !reduce::is_short(link.size(), len)
+    matches!(call, Collective::Scan(_) | Collective::ExclusiveScan(_))
+        && link.size() > 2
+        && !reduce::is_short(link.size(), len)
+}
+
+/// Carries out a call that has not begun, if it is short and needs no waiting. Returns whether it has ended.
+/// Otherwise [`attempt`] or [`perform`] does the rest.
+#[inline(always)]
+pub(super) fn directly(
+    link: Link<'_>,
+    medium: &mut Medium,
+    call: &mut Collective<'_>,
+    may_yield: bool,
+) -> bool {
+    let Some(rounds) = medium.rounds(link) else { return false };
+    rounds.yielding(may_yield).directly(call).is_some()
 }
 
 /// Takes a call as far as it goes without waiting, if the board suits it as it is. Returns whether it has ended.
 /// Otherwise [`perform`] does the rest.
-#[inline(always)]
+#[inline]
 pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
     let Some((len, need)) = measure(link, call) else { return Ok(false) };
-    if medium.is_cramped(link, need) || is_long_scan(link, call, len) {
+    if medium.is_cramped(need) || is_long_scan(link, call, len) {
         return Ok(false);
     }
     match medium.rounds(link).map(|mut rounds| advance(&mut rounds, call, len)) {
@@ -96,7 +112,7 @@ pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Coll
     rounds.finish(|rounds| advance(rounds, call, len)).await.map(|()| true)
 }
 
-#[inline(always)]
+#[inline]
 fn advance(rounds: &mut Rounds<'_>, call: &mut Collective<'_>, len: usize) -> Step {
     match call {
         Collective::Barrier => rounds.meet(0..rounds.link.size(), rounds.label(0)),

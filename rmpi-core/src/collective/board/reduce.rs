@@ -14,7 +14,7 @@ const SHORT: usize = 16 << 10;
 /// Whether it is quicker for each rank to read all operands than to divide the work.
 #[inline]
 pub(super) fn is_short(ranks: usize, len: usize) -> bool {
-    ranks <= 2 || len.saturating_mul(ranks) <= SHORT
+    len.saturating_mul(ranks) <= SHORT
 }
 
 impl Rounds<'_> {
@@ -23,13 +23,14 @@ impl Rounds<'_> {
     pub(super) fn reduce(&mut self, reduction: &mut Reduction<'_>, root: Option<usize>) -> Step {
         let (rank, size) = (self.link.rank(), self.link.size());
         let listens = root.is_none_or(|root| root == rank);
-        if !is_short(size, reduction.operand().len()) {
+        // The root of two ranks would wait for the other's half longer than it takes to combine that too.
+        if !(is_short(size, reduction.operand().len()) || size == 2 && root.is_some()) {
             return self.fold_together(reduction, listens);
         }
         self.fold_alone(reduction, Operands::All(if listens { size } else { 0 }), root != Some(rank))
     }
 
-    /// For operands that are [short](is_short).
+    /// For two ranks, or operands that are [short](is_short).
     pub(super) fn scan(&mut self, reduction: &mut Reduction<'_>, exclusive: bool) -> Step {
         let end = self.link.rank() + usize::from(!exclusive);
         self.fold_alone(reduction, Operands::Below(end), self.link.rank() + 1 < self.link.size())
@@ -38,19 +39,28 @@ impl Rounds<'_> {
     /// Each rank combines the operands that it wants by itself. It posts its own if it `is_heard`.
     fn fold_alone(&mut self, reduction: &mut Reduction<'_>, operands: Operands, is_heard: bool) -> Step {
         let (rank, label) = (self.link.rank(), self.label(reduction.operand().len()));
-        self.for_segments(label.len, whole(self.board.chunk(), reduction.reducer.granule()), |this, range| {
-            if this.posts() == 0 {
-                let len = if is_heard { range.len() } else { 0 };
-                this.post(label, len, |post, _| reduction.operand().pack(range.start, post))?;
-            }
-            this.expect_all(operands.ranks(), label)?;
-            if !operands.ranks().is_empty() {
-                let posted =
-                    Posted { board: this.board, rank, operands, len: range.len(), anchor: (range.start, 0) };
-                posted.fold_into_result(reduction, range.clone(), range.start);
-            }
-            Ok(())
-        })
+        self.for_segments(
+            label.len,
+            whole(self.piece(label.len), reduction.reducer.granule()),
+            |this, range| {
+                if this.posts() == 0 {
+                    let len = if is_heard { range.len() } else { 0 };
+                    this.post(label, len, |post, _| reduction.operand().pack(range.start, post))?;
+                }
+                this.expect_all(operands.ranks(), label)?;
+                if !operands.ranks().is_empty() {
+                    let posted = Posted {
+                        board: this.board,
+                        rank,
+                        operands,
+                        len: range.len(),
+                        anchor: (range.start, 0),
+                    };
+                    posted.fold_into_result(reduction, range.clone(), range.start);
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Of each chunk, every rank combines one slice and posts that result, for each rank that `listens`.
@@ -75,10 +85,11 @@ impl Rounds<'_> {
                 this.post(label, ours.len(), |post, board| {
                     let (operands, anchor) = (Operands::All(size), (range.start, 0));
                     let posted = Posted { board, rank, operands, len: range.len(), anchor };
-                    posted.fold_by_blocks(reduction, ours.clone(), |reduction, start, block| {
-                        if listens {
-                            reduction.receive.unpack(start, block);
-                        }
+                    if listens {
+                        posted.fold_into_result(reduction, ours.clone(), ours.start);
+                        return reduction.receive.as_buffer().pack(ours.start, post);
+                    }
+                    posted.fold_by_blocks(reduction, ours.clone(), |_, start, block| {
                         post[start - ours.start..][..block.len()].copy_from_slice(block);
                     });
                 })?;

@@ -11,9 +11,13 @@ use crate::collective::link::Link;
 use crate::collective::reduction::segments;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
+use crate::message::Patience;
 
 /// How often a rank that has a core looks again for a post before it stops. They take about a microsecond.
 const EAGER_LOOKS: u32 = 64;
+/// How often a rank that shares its core gives way to the others before it stops. After a switch every call and
+/// return is mispredicted, so this is much cheaper than a wait in the engine.
+const EAGER_YIELDS: u32 = 3;
 /// How many bytes a call moves before it lets other operations move.
 const BYTES_PER_POLL: usize = 256 << 10;
 
@@ -41,12 +45,20 @@ pub(super) struct Rounds<'a> {
     pub(super) board: &'a mut Board,
     cursor: &'a mut Cursor,
     moved: usize,
+    yields_left: u32,
+    patience: Option<Patience>,
 }
 
 impl<'a> Rounds<'a> {
     #[inline]
     pub(super) fn new(link: Link<'a>, board: &'a mut Board, cursor: &'a mut Cursor) -> Self {
-        Self { link, board, cursor, moved: 0 }
+        Self { link, board, cursor, moved: 0, yields_left: 0, patience: None }
+    }
+
+    /// The same, but if `may_yield` it lets ranks on its core run before it stops.
+    #[inline]
+    pub(super) fn yielding(self, may_yield: bool) -> Self {
+        Self { yields_left: if may_yield { EAGER_YIELDS } else { 0 }, ..self }
     }
 
     /// Runs `algorithm` again after each stop, until it ends.
@@ -101,8 +113,13 @@ impl<'a> Rounds<'a> {
             *self.cursor = Cursor { offset: done + range.end, posts: 0 };
             self.moved += range.len() * self.link.size();
         }
-        self.cursor.offset = 0;
+        self.end_call();
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn end_call(&mut self) {
+        *self.cursor = Cursor::default();
     }
 
     /// How many posts this rank has made for the segment.
@@ -114,11 +131,20 @@ impl<'a> Rounds<'a> {
     /// Looks for a post for about as long as it takes to come if its rank is in step.
     #[inline(always)]
     fn look(&mut self, rank: usize, round: u64) -> Step {
-        let mut looks = if self.link.context.engine().is_crowded() { 0 } else { EAGER_LOOKS };
+        let (mut looks, stop) = (EAGER_LOOKS, Stop::Waits { rank, round });
         while !self.board.has_posted(rank, round) {
-            looks = looks.checked_sub(1).ok_or(Stop::Waits { rank, round })?;
-            // Without the hint we would take the line back before its writer's store has landed.
-            std::hint::spin_loop();
+            if self.link.context.engine().is_crowded() {
+                if self.yields_left == 0 || !self.patience.get_or_insert(Patience::new(true)).linger() {
+                    return Err(stop);
+                }
+                self.yields_left -= 1;
+            } else if looks == 0 {
+                return Err(stop);
+            } else {
+                looks -= 1;
+                // Without the hint we would take the line back before its writer's store has landed.
+                std::hint::spin_loop();
+            }
         }
         Ok(())
     }
@@ -145,15 +171,10 @@ impl<'a> Rounds<'a> {
     #[inline(always)]
     pub(super) fn expect(&mut self, rank: usize, expected: Label) -> Step {
         self.look(rank, self.board.round())?;
-        let label = self.board.label(rank);
-        if label != expected {
-            compare(expected, rank, label).map_err(Stop::Fails)?;
+        if self.board.label(rank) == expected && self.board.shares_past(rank) {
+            return Ok(());
         }
-        if self.board.shares_past(rank) {
-            Ok(())
-        } else {
-            Err(Stop::Fails(expected.heading.other_past(rank)))
-        }
+        compare(self.board, rank, expected).map_err(Stop::Fails)
     }
 
     /// Goes on once the other ones of `ranks` have posted this round, all with the same label.
@@ -168,23 +189,25 @@ impl<'a> Rounds<'a> {
     }
 
     /// A call of one round without data, which ends once `ranks` have posted it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn meet(&mut self, ranks: Range<usize>, label: Label) -> Step {
         if self.posts() == 0 {
             self.post(label, 0, |_, _| {})?;
         }
         self.expect_all(ranks, label)?;
-        self.cursor.posts = 0;
+        self.end_call();
         Ok(())
     }
 }
 
 /// Labels that differ may still be of the same call, since bytes pass for any type.
 #[cold]
-fn compare(ours: Label, rank: usize, theirs: Label) -> Result<()> {
+fn compare(board: &Board, rank: usize, ours: Label) -> Result<()> {
+    let theirs = board.label(rank);
     ours.heading.long(false).expect(theirs.heading.long(false), rank)?;
     if ours.len != theirs.len {
         return Err(ours.heading.other_length(ours.len, rank, theirs.len));
     }
-    ours.heading.expect(theirs.heading, rank)
+    ours.heading.expect(theirs.heading, rank)?;
+    if board.shares_past(rank) { Ok(()) } else { Err(ours.heading.other_past(rank)) }
 }

@@ -99,6 +99,16 @@ fn ranks_that_disagree_get_errors(world: SimpleCommunicator) -> Result<()> {
     disagree(&world, (&[Root, Other, Count], "another"), |comm, odd| {
         comm.broadcast(if odd { comm.rank() } else { 0 }, 1)
     })?;
+    disagree(&world, (&[Count], "has other counts"), |comm, odd| {
+        let (size, mut counts) = (comm.size() as usize, vec![2; comm.size() as usize]);
+        counts[..2].copy_from_slice(if odd { &[3, 1] } else { &[2, 2] });
+        comm.collective(ReduceScatter {
+            send: InPlace,
+            receive: vec![1; 2 * size],
+            counts: Some(counts),
+            op: Sum,
+        })
+    })?;
     for (usual, other) in [(1, 2), (2, 0), (3, 100_000), (100_000, 3), (100_000, 100_001)] {
         let (values, wrong) = (|odd| vec![1; if odd { other } else { usual }], (&[Count][..], ""));
         disagree(&world, wrong, |comm, odd| comm.all_reduce(values(odd), Sum))?;
@@ -131,7 +141,14 @@ fn ranks_that_would_lay_out_shared_memory_differently_get_errors(world: SimpleCo
         let counts = if comm.rank() == even_rank { vec![1000, 1000] } else { vec![1900, 100] };
         let (send, receive) = (vec![1u64; 2000], vec![0u64; counts[comm.rank() as usize]]);
         let call = ReduceScatter { send, receive, counts: Some(counts), op: rmpi_safe::prelude::Op::Sum };
-        assert_fails(comm.collective(call), Count, "has another amount of data");
+        assert_fails(comm.collective(call), Count, "has other counts");
     }
     Ok(())
+}
+
+#[rmpi_safe::test(ranks = [2])]
+fn a_users_call_cannot_pass_for_part_of_a_constructor(world: SimpleCommunicator) -> Result<()> {
+    disagree(&world, (&[Other], "that is part of another call"), |comm, odd| {
+        if odd { comm.try_duplicate().map(drop) } else { comm.broadcast(0, [0u8; 8]).map(drop) }
+    })
 }

@@ -16,7 +16,7 @@ use rmpi_safe::prelude::*;
 
 /// Numbers of 8-byte elements on both sides of each length at which an algorithm gives way to another.
 const SHORT_COUNTS: [usize; 14] = [0, 1, 4, 5, 32, 33, 128, 129, 512, 513, 1024, 1025, 2048, 2049];
-const LONG_COUNTS: [usize; 4] = [16 << 10, (16 << 10) + 1, (32 << 10) + 1, (128 << 10) + 3];
+const LONG_COUNTS: [usize; 5] = [(8 << 10) + 1, 16 << 10, (16 << 10) + 1, (32 << 10) + 1, (128 << 10) + 3];
 
 /// The counts to try on a communicator. The long ones would take too long with many ranks.
 fn counts(comm: &SimpleCommunicator) -> impl Iterator<Item = usize> + use<> {

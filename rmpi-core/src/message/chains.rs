@@ -27,6 +27,7 @@ pub(super) struct Chains {
 }
 
 impl Chains {
+    #[inline]
     pub(super) fn push(&mut self, envelope: Envelope, item: u32) {
         let mut new = Neighbours { before: NONE, after: NONE };
         if self.neighbours.len() <= item as usize {
@@ -42,6 +43,20 @@ impl Chains {
 
     pub(super) fn first(&self, envelope: Envelope) -> Option<u32> {
         self.ends.get(&envelope.key()).map(|ends| ends.first)
+    }
+
+    /// Takes out the oldest item under `envelope`, with one look-up.
+    #[inline]
+    pub(super) fn take_first(&mut self, envelope: Envelope) -> Option<u32> {
+        let Entry::Occupied(mut ends) = self.ends.entry(envelope.key()) else { return None };
+        let Ends { first, last } = *ends.get();
+        if first == last {
+            ends.remove();
+        } else {
+            let second = self.neighbours[first as usize].after;
+            (ends.get_mut().first, self.neighbours[second as usize].before) = (second, NONE);
+        }
+        Some(first)
     }
 
     /// The items under one envelope, oldest first.

@@ -71,6 +71,7 @@ impl Envelope {
     }
 
     /// The envelope of those receives of one kind that take this message.
+    #[inline]
     pub(super) fn widened(self, Wildcards(kind): Wildcards) -> Self {
         Self {
             context: self.context,
@@ -80,6 +81,7 @@ impl Envelope {
     }
 
     /// All of it as one number, which hashes in one step.
+    #[inline]
     pub(super) fn key(self) -> u128 {
         u128::from(self.context.0) << 64
             | u128::from(self.source.0 as u32) << 32

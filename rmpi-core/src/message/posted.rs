@@ -89,19 +89,29 @@ impl Posted {
         while self.front < self.queue.len() {
             self.table_oldest();
         }
-        self.leave_table(wanted, receive);
+        self.table.remove(wanted, receive.0);
+        self.count_out(wanted.wildcards());
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn take_from_table(&mut self, message: Envelope) -> Option<OperationId> {
-        let kinds = (0..Wildcards::KINDS).filter(|&kind| self.tabled[kind] > 0);
-        let candidates = kinds.filter_map(|kind| {
-            let wanted = message.widened(Wildcards(kind));
-            Some((wanted, OperationId(self.table.first(wanted)?)))
-        });
-        let (wanted, receive) = candidates.min_by_key(|(_, receive)| self.ages[receive.index()])?;
-        self.leave_table(wanted, receive);
-        Some(receive)
+        let only_kind = self.tabled.iter().position(|&count| count == self.in_table).map(Wildcards);
+        let kind = match only_kind {
+            Some(kind) => kind,
+            None => self.oldest_kind(message)?,
+        };
+        let receive = self.table.take_first(message.widened(kind))?;
+        self.count_out(kind);
+        Some(OperationId(receive))
+    }
+
+    /// The kind of the table's oldest receive that admits the message.
+    #[inline(never)]
+    fn oldest_kind(&self, message: Envelope) -> Option<Wildcards> {
+        let kinds = (0..Wildcards::KINDS).filter(|&kind| self.tabled[kind] > 0).map(Wildcards);
+        let ages = kinds
+            .filter_map(|kind| Some((self.ages[self.table.first(message.widened(kind))? as usize], kind)));
+        ages.min_by_key(|&(age, _)| age).map(|(_, kind)| kind)
     }
 
     #[inline(never)]
@@ -118,9 +128,9 @@ impl Posted {
         self.in_table += 1;
     }
 
-    fn leave_table(&mut self, wanted: Envelope, receive: OperationId) {
-        self.table.remove(wanted, receive.0);
-        self.tabled[wanted.wildcards().0] -= 1;
+    #[inline]
+    fn count_out(&mut self, Wildcards(kind): Wildcards) {
+        self.tabled[kind] -= 1;
         self.in_table -= 1;
     }
 }

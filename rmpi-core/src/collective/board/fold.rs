@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use super::memory::Board;
+use super::medium::MAX_RANKS;
+use super::memory::{Board, INLINE};
 use crate::collective::reduction::{Bracketing, Reduction, segments};
+use crate::datatype::copy_bytes;
 use crate::op::Reducer;
 
 /// The bytes that go through the whole tree at a time, so that partial results stay in the nearest cache.
 const BLOCK: usize = 2 << 10;
+
+const _: () = assert!(MAX_RANKS * INLINE <= BLOCK);
 
 /// The most whole values of `granule` bytes that fit `room`, in bytes.
 #[inline]
@@ -131,7 +135,32 @@ impl Posted<'_> {
         self.fold_many(reducer, start, own, out);
     }
 
+    /// For few bytes, where calls of the operator cost more than their work: one call combines a whole level of
+    /// the tree. With the leaves in bit-reversed order, each level's left operands are the first half.
+    fn fold_by_levels(&self, tree: Bracketing, reducer: &Reducer, start: usize, own: &[u8], out: &mut [u8]) {
+        with_scratch(tree.leaves * own.len(), |mut level| {
+            for (place, stage) in level.chunks_exact_mut(own.len()).enumerate() {
+                let ranks = tree.ranks_of(place.reverse_bits() >> (usize::BITS - tree.leaves.ilog2()));
+                copy_bytes(self.operand(ranks.start, start, own), stage);
+                if ranks.len() == 2 {
+                    reducer.fold_left(stage, self.operand(ranks.start + 1, start, own));
+                }
+            }
+            while level.len() > own.len() {
+                let (left, right) = level.split_at_mut(level.len() / 2);
+                reducer.fold_left(left, right);
+                level = left;
+            }
+            copy_bytes(level, out);
+        });
+    }
+
     fn fold_many(&self, reducer: &Reducer, start: usize, own: &[u8], out: &mut [u8]) {
+        if let Operands::All(size @ 4..) = self.operands
+            && (1..=INLINE).contains(&own.len())
+        {
+            return self.fold_by_levels(Bracketing::new(size), reducer, start, own, out);
+        }
         let (ranks, step) = (self.operands.ranks(), whole(BLOCK, reducer.granule()));
         for (index, (own, out)) in own.chunks(step).zip(out.chunks_mut(step)).enumerate() {
             Block { posted: self, reducer, start: start + index * step, own }.fold(ranks.clone(), out);

@@ -21,7 +21,7 @@ use crate::heap::{Extent, Lease};
 use crate::op::Op;
 
 /// With more ranks than this, reading everybody's post takes longer than a tree of messages.
-const MAX_RANKS: usize = 64;
+pub(super) const MAX_RANKS: usize = 64;
 /// The [work](work_of) that goes over messages first. A board would have saved about as much time as making one takes.
 const WORK_BEFORE_BOARD: usize = 512;
 /// The work that goes over messages after an attempt has failed.

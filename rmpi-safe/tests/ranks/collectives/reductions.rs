@@ -109,7 +109,7 @@ fn one_element_can_be_longer_than_any_piece(world: SimpleCommunicator) -> Result
     })
 }
 
-#[rmpi_safe::test(ranks = [3, 6, 7])]
+#[rmpi_safe::test(ranks = [3, 6, 7, 9])]
 fn floating_point_results_depend_on_nothing_but_the_operands(world: SimpleCommunicator) -> Result<()> {
     let float = |&bits: &u64| bits as i32 as f64 * 1.7f64.powi((bits >> 58) as i32);
     let operand: Vec<f64> = data(place(&world).0, 40).iter().map(float).collect();
@@ -119,6 +119,8 @@ fn floating_point_results_depend_on_nothing_but_the_operands(world: SimpleCommun
     let prefixes = reference.scan(operand.clone(), Op::Sum)?;
     let lower = reference.exclusive_scan(operand.clone(), Op::Sum)?;
     on_each_path(&world, |comm| {
+        let singly = operand.iter().map(|&value| comm.all_reduce(value, Op::Sum));
+        assert_eq!(bits(&singly.collect::<Result<Vec<_>>>()?), bits(&sums));
         for copies in [1, 30, 1000] {
             let (long, tail) = (operand.repeat(copies), 40 * (copies - 1)..);
             let tail = |values: Vec<f64>| bits(&values[tail.clone()]);

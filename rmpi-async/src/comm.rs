@@ -7,10 +7,18 @@ use rmpi_core::comm::Comm;
 use rmpi_core::ensure;
 use rmpi_safe::attribute::Carrier;
 use rmpi_safe::prelude::*;
+use rmpi_safe::topology::Key;
 
 use crate::Completion;
 
 /// A communicator for tasks. Clones are the same communicator, and the last to be dropped frees it.
+///
+/// Its messages and collectives are those of [`Messages`] and [`Collectives`], and fail in the same ways. Each starts
+/// at its call, so tasks that share a communicator must agree on the order in which they call collectives.
+///
+/// # Cancel safety
+/// The engine finishes a send or a collective whose future is dropped, and drops its result. A receive that is
+/// dropped loses no message: the next receive finds that where it was in the order of messages.
 #[derive(Clone, Debug)]
 pub struct AsyncComm(Arc<SimpleCommunicator>);
 
@@ -21,7 +29,7 @@ impl AsyncComm {
     /// `Other` if MPI has been finalized.
     pub fn new(comm: impl Into<SimpleCommunicator>) -> Result<Self> {
         ensure!(!rmpi_safe::is_finalized(), Other, "MPI has been finalized");
-        Ok(Self(Arc::new(comm.into())))
+        Ok(Self::owning(comm.into()))
     }
 
     /// The same communicator with the calls that block, for other threads.
@@ -42,32 +50,48 @@ impl AsyncComm {
         self.0.size()
     }
 
-    /// Completes when every rank has called it.
-    pub fn barrier(&self) -> Completion<()> {
-        self.0.start_barrier().into()
+    /// The hints in use.
+    #[doc(alias = "MPI_Comm_get_info")]
+    pub fn info(&self) -> Info {
+        self.0.info()
     }
 
-    /// Combines every rank's value.
-    pub fn all_reduce<V, O>(&self, value: V, op: O) -> Completion<V>
-    where
-        V: BufferMut + Send + 'static,
-        O: Operation + Send + 'static,
-    {
-        self.0.start_all_reduce(value, op).into()
+    /// Every hint that was given, whether or not it is in use.
+    pub fn requested_info(&self) -> Info {
+        self.0.requested_info()
     }
 
-    /// Gives every rank's value.
-    pub fn all_gather<T: Equivalence + Send + 'static>(&self, value: T) -> Completion<Vec<T>> {
-        self.0.start_all_gather(value).into()
+    /// Adds hints, or replaces their values, like [`CommunicatorInfo::set_info`]. Collective.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_set_info")]
+    pub fn set_info(&self, info: &Info) -> Completion<()> {
+        Completion::finishing(self.0.as_core().set_info(info))
     }
 
-    /// Gives the root every rank's values, one after another.
-    pub fn gather_vec<T: Equivalence + Send + 'static>(
-        &self,
-        root: Rank,
-        values: Vec<T>,
-    ) -> Completion<Option<Vec<T>>> {
-        self.0.start_gather_vec(root, values).into()
+    /// A communicator of the same ranks, whose traffic is apart from this one's. Collective. The attributes and hints
+    /// are copied as they are now.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_idup")]
+    pub fn duplicate(&self) -> Completion<Self> {
+        Completion::of(self.0.start_duplicate(), |comm| comm.map(Self::owning))
+    }
+
+    /// Like [`duplicate`](Self::duplicate), but the duplicate has the hints in `info` and no others.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_idup_with_info")]
+    pub fn duplicate_with_info(&self, info: &Info) -> Completion<Self> {
+        Completion::of(self.0.start_duplicate_with_info(info), |comm| comm.map(Self::owning))
+    }
+
+    /// A communicator of the ranks that give the same colour, ordered by key, or `None` for no colour. Collective.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_split")]
+    pub fn split(&self, color: Color, key: Key) -> Completion<Option<Self>> {
+        Completion::of(self.0.start_split(color, key), |part| Ok(part?.map(Self::owning)))
+    }
+
+    fn owning(comm: SimpleCommunicator) -> Self {
+        Self(Arc::new(comm))
     }
 }
 

@@ -2,18 +2,17 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::{fmt, slice};
+use std::{fmt, panic, slice};
 
 use rmpi_core::ids;
 use rmpi_core::rma::{self, Asserts, Epoch, PIECE_BYTES, SharedEpoch};
 use rmpi_safe::datatype::bytes_of;
-use rmpi_safe::error::Error;
 use rmpi_safe::prelude::{Op, Plain, Rank, Result};
 use rmpi_safe::window::internal::{Operation, Side, Spot, compare_and_swap, zeroed};
 use rmpi_safe::window::{Fixed, Integer, Location, Returned, Sink, Source};
 use tokio::task::{coop, yield_now};
 
-use crate::Completion;
+use crate::completion::{Completion, located, locating};
 
 /// Marks an epoch under locks, which has flushes and the request forms.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +47,8 @@ impl<T, K, M> AsyncEpoch<T, K, M> {
     }
 
     /// Ends the epoch for all its clones, after the transfers that have started. That is collective for a fence
-    /// epoch. The engine finishes it if the future is dropped.
+    /// epoch. If the future is dropped, the engine finishes it, and the window's next call waits for that.
+    #[track_caller]
     #[doc(alias("MPI_Win_unlock", "MPI_Win_unlock_all", "MPI_Win_complete"))]
     pub fn close(self) -> Completion<()> {
         Completion::running(self.0.close())
@@ -75,7 +75,7 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         (rank, at): (Option<Rank>, impl Location<T, K> + Send + 'static),
         mut buffers: B,
         operation: impl Fn(&mut B) -> Operation<'_, T> + Send + 'static,
-        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + Sync + 'static,
+        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + 'static,
     ) -> Completion<U, E> {
         if let Some(outcome) = self.try_now(at.spot(rank), operation(&mut buffers)) {
             return Completion::ready(conclude(located(outcome), buffers));
@@ -87,97 +87,104 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
     }
 
     #[inline(never)]
+    #[track_caller]
     fn enqueue<B: Send + 'static, U, E>(
         &self,
         rank: ids::Rank,
         buffers: B,
         step: impl FnMut(&mut B, &Core) -> Result<bool> + Send + 'static,
-        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + Sync + 'static,
+        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + 'static,
     ) -> Completion<U, E> {
-        let pending = self.0.enqueue(rank, buffers, step);
-        Completion::running(async move {
-            let (buffers, outcome) = pending.await.expect("a buffer's `as_ref` or `as_mut` does not panic");
-            conclude(outcome, buffers)
+        let location = panic::Location::caller();
+        Completion::concluding(self.0.enqueue(rank, buffers, step), move |ended| {
+            let (buffers, outcome) = ended.expect("a buffer's `as_ref` or `as_mut` does not panic");
+            conclude(outcome.map_err(|error| error.at(location)), buffers)
         })
     }
 
     /// Carries out a transfer of buffers that it borrows.
     #[inline(always)]
-    async fn borrow<B>(
+    #[track_caller]
+    fn borrow<B>(
         &self,
-        spot: Spot<'_>,
+        (rank, at): (Option<Rank>, impl Location<T, K>),
         mut buffers: B,
         operation: impl Fn(&mut B) -> Operation<'_, T>,
-    ) -> Result<()> {
-        coop::consume_budget().await;
-        if let Some(outcome) = self.try_now(spot, operation(&mut buffers)) {
-            return outcome;
-        }
-        if self.0.try_now(spot.rank(), |_| Ok(())).is_none() {
-            self.enqueue(spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome).await?;
-        }
-        let mut from = 0;
-        while !self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from))? {
-            yield_now().await;
-        }
-        Ok(())
+    ) -> impl Future<Output = Result<()>> {
+        locating(async move {
+            coop::consume_budget().await;
+            let spot = at.spot(rank);
+            if let Some(outcome) = self.try_now(spot, operation(&mut buffers)) {
+                return outcome;
+            }
+            if self.0.try_now(spot.rank(), |_| Ok(())).is_none() {
+                self.enqueue(spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome).await?;
+            }
+            let mut from = 0;
+            while !self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from))? {
+                yield_now().await;
+            }
+            Ok(())
+        })
     }
 
     /// Copies `source` to a target.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Put")]
-    pub async fn put(
+    pub fn put(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: &(impl Source<T> + ?Sized),
-    ) -> Result<()> {
-        self.borrow(at.spot(rank.into()), source, |source| Operation::Put(Source::side(*source))).await
+    ) -> impl Future<Output = Result<()>> {
+        self.borrow((rank.into(), at), source, |source| Operation::Put(Source::side(*source)))
     }
 
     /// Fills `sink` from a target.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Get")]
-    pub async fn get(
+    pub fn get(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         sink: &mut (impl Sink<T> + ?Sized),
-    ) -> Result<()> {
-        self.borrow(at.spot(rank.into()), sink, |sink| Operation::Get(Sink::side_mut(*sink))).await
+    ) -> impl Future<Output = Result<()>> {
+        self.borrow((rank.into(), at), sink, |sink| Operation::Get(Sink::side_mut(*sink)))
     }
 
     /// Combines `source` into a target's elements.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Accumulate")]
-    pub async fn accumulate(
+    pub fn accumulate(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: &(impl Source<T> + ?Sized),
         op: Op,
-    ) -> Result<()> {
-        self.borrow(at.spot(rank.into()), source, move |source| {
+    ) -> impl Future<Output = Result<()>> {
+        self.borrow((rank.into(), at), source, move |source| {
             Operation::Accumulate(op, Source::side(*source), None)
         })
-        .await
     }
 
     /// Like [`accumulate`](Self::accumulate), and fills `old` with the previous values.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Get_accumulate")]
-    pub async fn get_accumulate(
+    pub fn get_accumulate(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: &(impl Source<T> + ?Sized),
         old: &mut (impl Sink<T> + ?Sized),
         op: Op,
-    ) -> Result<()> {
-        self.borrow(at.spot(rank.into()), (source, old), move |(source, old)| {
+    ) -> impl Future<Output = Result<()>> {
+        self.borrow((rank.into(), at), (source, old), move |(source, old)| {
             Operation::Accumulate(op, Source::side(*source), Some(Sink::side_mut(*old)))
         })
-        .await
     }
 
     /// Gets one element, which is not atomic.
@@ -271,7 +278,8 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
 
 impl<T, K> AsyncEpoch<T, K, Fenced> {
     /// Ends this epoch after its transfers, and opens the next with one synchronisation. Collective. Transfers are
-    /// refused until it completes.
+    /// refused until it completes. The engine finishes it if the future is dropped.
+    #[track_caller]
     #[doc(alias = "MPI_Win_fence")]
     pub fn next(&self) -> Completion<()> {
         Completion::running(self.0.next(Asserts::NONE))
@@ -346,7 +354,7 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
     }
 
     /// Puts `source`, and then combines `value` into the target's element at `signal`. A task there that
-    /// [waits](Self::wait_until) for the signal finds the data in place. If the put fails, no signal is given.
+    /// [waits](Self::wait_until) for the signal finds the data in place. If either is invalid, neither happens.
     #[track_caller]
     pub fn rput_signal<B: Source<T> + Send + 'static>(
         &self,
@@ -359,9 +367,17 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
         let (target, is_small) =
             (at.spot(rank).rank(), Operation::Put(source.side()).plain_len(at.spot(rank)));
         let mut step = move |source: &mut B, epoch: &Core| {
+            let give = |values: &[T]| {
+                Operation::Accumulate(op, Side::of(values), None).perform(epoch, signal.spot(rank))
+            };
+            if from == 0 {
+                // These two change nothing, and fail if the signal would.
+                give(&[])?;
+                Operation::<T>::Get([value].side_mut()).perform(epoch, signal.spot(rank))?;
+            }
             let is_over = piece(epoch, at.spot(rank), Operation::Put(B::side(source)), &mut from)?;
             if is_over {
-                Operation::Accumulate(op, Side::of(&[value][..]), None).perform(epoch, signal.spot(rank))?;
+                give(&[value])?;
             }
             Ok(is_over)
         };
@@ -377,20 +393,23 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
     ///
     /// # Errors
     /// Those of a [`fetch`](Self::fetch) from this rank. Closing the epoch ends the wait with `RmaSync`.
-    pub async fn wait_until(
+    #[track_caller]
+    pub fn wait_until(
         &self,
         at: impl Location<T, K> + Copy + Send + 'static,
         mut is_ready: impl FnMut(T) -> bool,
-    ) -> Result<T> {
+    ) -> impl Future<Output = Result<T>> {
         let own = Some(self.0.window().rank().0);
-        loop {
-            let value = self.fetch(own, at).await?;
-            if is_ready(value) {
-                return Ok(value);
+        locating(async move {
+            loop {
+                let value = self.fetch(own, at).await?;
+                if is_ready(value) {
+                    return Ok(value);
+                }
+                let seen = bytes_of(slice::from_ref(&value)).to_vec();
+                Completion::running(self.0.await_change(at.spot(own).displacement(), seen)).await?;
             }
-            let seen = bytes_of(slice::from_ref(&value)).to_vec();
-            Completion::running(self.0.await_change(at.spot(own).displacement(), seen)).await?;
-        }
+        })
     }
 
     /// Completes when the transfers that have started on `rank` have arrived there.
@@ -429,15 +448,6 @@ fn piece<T: Plain>(
     let next = epoch.transfer_piece(operation.lower(spot)?, *from, PIECE_BYTES)?;
     *from = next.unwrap_or(0);
     Ok(next.is_none())
-}
-
-#[inline(always)]
-#[track_caller]
-fn located(outcome: Result<()>) -> Result<()> {
-    match outcome {
-        Ok(()) => Ok(()),
-        Err(error) => Err(Error::at_caller(error)),
-    }
 }
 
 impl<T, K, M> Clone for AsyncEpoch<T, K, M> {

@@ -17,9 +17,12 @@
 //! A call that returns a [`Completion`] starts its operation at once. No poll blocks or copies for long, and a task
 //! that waits sleeps until another rank wakes it.
 
+mod collectives;
 mod comm;
 mod completion;
 mod epoch;
+mod lock;
+mod messages;
 pub mod prelude;
 mod runtime;
 mod window;
@@ -27,6 +30,7 @@ mod window;
 pub use comm::AsyncComm;
 pub use completion::Completion;
 pub use epoch::{AsyncEpoch, Fenced, Passive, Started};
+pub use messages::Incoming;
 pub use rmpi_macros::{async_main as main, async_test as test};
 pub use window::{AsyncDynamicWindow, AsyncExposure, AsyncFrozen, AsyncWindow};
 

@@ -108,8 +108,15 @@ impl Error {
     #[cold]
     #[track_caller]
     #[doc(hidden)]
-    pub fn at_caller(mut self) -> Self {
-        self.0.location = Some(Location::caller());
+    pub fn at_caller(self) -> Self {
+        self.at(Location::caller())
+    }
+
+    /// The same error, located at an earlier call.
+    #[cold]
+    #[doc(hidden)]
+    pub fn at(mut self, location: &'static Location<'static>) -> Self {
+        self.0.location = Some(location);
         self
     }
 }

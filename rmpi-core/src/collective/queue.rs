@@ -69,3 +69,10 @@ impl<T> Queue<T> {
         }
     }
 }
+
+impl Queue<()> {
+    /// Gives up a ticket, or with none the turn. Answers like [`give_back`](Self::give_back).
+    pub(crate) fn leave(&mut self, ticket: Option<Ticket>) -> Option<Waker> {
+        ticket.map_or(Some(()), |ticket| self.claim(ticket, None)).and_then(|()| self.give_back(()))
+    }
+}

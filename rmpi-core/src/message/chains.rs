@@ -29,16 +29,32 @@ pub(super) struct Chains {
 impl Chains {
     #[inline]
     pub(super) fn push(&mut self, envelope: Envelope, item: u32) {
-        let mut new = Neighbours { before: NONE, after: NONE };
-        if self.neighbours.len() <= item as usize {
-            self.neighbours.resize(item as usize + 1, new);
-        }
         let ends = self.ends.entry(envelope.key()).or_insert(Ends { first: item, last: NONE });
-        new.before = std::mem::replace(&mut ends.last, item);
-        if new.before != NONE {
-            self.neighbours[new.before as usize].after = item;
+        let before = std::mem::replace(&mut ends.last, item);
+        self.link(item, Neighbours { before, after: NONE });
+    }
+
+    /// Like [`push`](Self::push), but ahead of the first item that `follows`.
+    pub(super) fn insert(&mut self, envelope: Envelope, item: u32, follows: impl Fn(u32) -> bool) {
+        let Some(after) = self.iter(envelope).find(|&other| follows(other)) else {
+            return self.push(envelope, item);
+        };
+        let before = std::mem::replace(&mut self.neighbours[after as usize].before, item);
+        self.link(item, Neighbours { before, after });
+        if before == NONE {
+            self.ends.get_mut(&envelope.key()).expect("the chain has an item").first = item;
         }
-        self.neighbours[item as usize] = new;
+    }
+
+    /// Gives an item its neighbours, and tells the one before it.
+    fn link(&mut self, item: u32, neighbours: Neighbours) {
+        if self.neighbours.len() <= item as usize {
+            self.neighbours.resize(item as usize + 1, neighbours);
+        }
+        if neighbours.before != NONE {
+            self.neighbours[neighbours.before as usize].after = item;
+        }
+        self.neighbours[item as usize] = neighbours;
     }
 
     pub(super) fn first(&self, envelope: Envelope) -> Option<u32> {

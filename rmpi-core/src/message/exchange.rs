@@ -1,6 +1,6 @@
 //! All that the engine's lock guards, and one pass of progress over it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use slab::Slab;
 
@@ -68,6 +68,10 @@ pub(super) struct Protocol {
     pub(super) posted: Posted,
     pub(super) unexpected: Unexpected,
     pub(super) early: Slab<Early>,
+    /// How many messages have been early.
+    pub(super) kept: u64,
+    /// Where the data of each message that has been put back goes, by its age.
+    pub(super) feeds: BTreeMap<u64, Stream>,
     pub(super) links: Vec<Link>,
     /// The peers for which something is queued.
     pub(super) backlog: Vec<Peer>,
@@ -123,6 +127,8 @@ impl Exchange {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             early: Slab::new(),
+            kept: 0,
+            feeds: BTreeMap::new(),
             links: (0..ranks).map(|_| Link { credit, ..Link::default() }).collect(),
             backlog: Vec::new(),
             limits,

@@ -17,15 +17,15 @@ use crate::{ensure, error};
 
 /// What the first frame of a message says about it.
 #[derive(Clone, Copy)]
-struct Announcement {
-    peer: Peer,
-    envelope: Envelope,
-    signature: Signature,
-    len: usize,
+pub(super) struct Announcement {
+    pub(super) peer: Peer,
+    pub(super) envelope: Envelope,
+    pub(super) signature: Signature,
+    pub(super) len: usize,
     /// The send that waits for our answer, if this is an offer.
-    offer: Option<OperationId>,
+    pub(super) offer: Option<OperationId>,
     /// Whether its data comes unasked, paid for with credit.
-    buffered: bool,
+    pub(super) buffered: bool,
 }
 
 impl Announcement {
@@ -37,7 +37,7 @@ impl Announcement {
 
     /// The outcome of receiving this message into `buffer`. A buffer that does not fit is left untouched.
     #[inline(always)]
-    fn outcome(self, buffer: &BufferMut<'_>, exact: bool) -> Result<Status> {
+    pub(super) fn outcome(self, buffer: &BufferMut<'_>, exact: bool) -> Result<Status> {
         let (Self { signature, len, .. }, room) = (self, buffer.len());
         let Envelope { source, tag, .. } = self.envelope;
         ensure!(
@@ -63,8 +63,10 @@ impl Announcement {
 
 /// A message that came before its receive, and as much of its data as has come.
 pub(super) struct Early {
-    announcement: Announcement,
-    data: SmallVec<[u8; 32]>,
+    pub(super) announcement: Announcement,
+    pub(super) data: SmallVec<[u8; 32]>,
+    /// How many were kept before it.
+    pub(super) age: u64,
 }
 
 /// Where the rest of an eager message goes.
@@ -81,7 +83,7 @@ enum Stage {
 
 /// A receive that is not complete.
 pub(super) struct Receiving {
-    /// Without one, the data is thrown away.
+    /// Without one, a posted receive is a claim, and any other throws its data away.
     buffer: Option<RetainedBufferMut>,
     stage: Stage,
 }
@@ -143,6 +145,21 @@ impl Protocol {
         Ok(id)
     }
 
+    /// Posts a claim, for which no message is waiting.
+    pub(super) fn post_claim(&mut self, pattern: Pattern) -> OperationId {
+        let id = self
+            .operations
+            .insert(|| Work::Receive(Receiving { buffer: None, stage: Stage::Posted(pattern) }));
+        self.posted.push(pattern.wanted, id);
+        id
+    }
+
+    /// Whether a receive that has just left the posted ones is a claim.
+    #[inline(always)]
+    pub(super) fn is_claim(&mut self, id: OperationId) -> bool {
+        self.receiving(id).buffer.is_none()
+    }
+
     /// The message that a receive would take now.
     pub(super) fn probe(&mut self, wanted: Envelope) -> Option<(EarlyId, Status)> {
         let message = self.unexpected.find(wanted)?;
@@ -170,8 +187,11 @@ impl Protocol {
         Ok(id)
     }
 
-    fn begin_early(&mut self, id: OperationId, message: EarlyId) {
-        let Early { announcement, data } = self.early.remove(message.0 as usize);
+    pub(super) fn begin_early(&mut self, id: OperationId, message: EarlyId) {
+        let Early { announcement, data, age } = self.early.remove(message.0 as usize);
+        if let Some(feed) = self.feeds.get_mut(&age) {
+            *feed = Stream::Receive(id);
+        }
         self.begin(id, announcement, &data);
     }
 
@@ -224,6 +244,16 @@ impl Protocol {
         self.posted.is_empty()
     }
 
+    /// Gives a message its next piece. Answers like [`on_announcement`](Self::on_announcement).
+    #[inline]
+    pub(super) fn pour(&mut self, stream: Stream, piece: &[u8]) -> bool {
+        match stream {
+            Stream::Receive(id) => return self.fill(id, piece),
+            Stream::Early(message) => self.early[message.0 as usize].data.extend_from_slice(piece),
+        }
+        false
+    }
+
     /// Gives back the credit of messages that we no longer buffer.
     #[inline(always)]
     pub(super) fn repay(&mut self, peer: Peer, credit: usize) {
@@ -245,8 +275,9 @@ impl Protocol {
     #[inline(always)]
     fn on_announcement(&mut self, message: Announcement, data: &[u8]) -> bool {
         let whole = data.len() == message.len;
-        let Some(id) = self.posted.take(message.envelope) else {
-            self.keep(message, data);
+        let posted = self.posted.take(message.envelope);
+        let Some(id) = posted.filter(|&id| !self.is_claim(id)) else {
+            self.keep(message, data, posted);
             return !whole && message.buffered;
         };
         self.begin(id, message, data);
@@ -254,14 +285,21 @@ impl Protocol {
     }
 
     #[inline(never)]
-    fn keep(&mut self, announcement: Announcement, start: &[u8]) {
+    fn keep(&mut self, announcement: Announcement, start: &[u8], claim: Option<OperationId>) {
         if self.phase == Phase::Closed && announcement.offer.is_some() {
+            if let Some(claim) = claim {
+                self.operations.finish(claim, Err(error!(Other, "{FINALIZED}")));
+            }
             return self.refuse(announcement);
         }
         let mut data = SmallVec::with_capacity(if announcement.buffered { announcement.len } else { 0 });
         data.extend_from_slice(start);
-        let message = EarlyId(self.early.insert(Early { announcement, data }) as u32);
-        self.unexpected.push(announcement.envelope, message);
+        let message = EarlyId(self.early.insert(Early { announcement, data, age: self.kept }) as u32);
+        self.kept += 1;
+        match claim {
+            Some(claim) => self.grant(claim, message),
+            None => self.unexpected.push(announcement.envelope, message),
+        }
         if announcement.buffered && start.len() < announcement.len {
             self.links[announcement.peer.index()].stream = Some(Stream::Early(message));
         }
@@ -326,10 +364,9 @@ impl Protocol {
     fn on_other(&mut self, peer: Peer, header: &Header, payload: &[u8]) -> bool {
         match Frame::decode(header) {
             Frame::Message { .. } => unreachable!("handled by the caller"),
-            Frame::More => match self.links[peer.index()].stream.expect("a message is under way") {
-                Stream::Receive(id) => return self.fill(id, payload),
-                Stream::Early(message) => self.early[message.0 as usize].data.extend_from_slice(payload),
-            },
+            Frame::More => {
+                return self.pour(self.links[peer.index()].stream.expect("a message is under way"), payload);
+            }
             Frame::Offer { envelope, signature, with_data } => {
                 let (terms, data) = Terms::read_from_prefix(payload).expect("an offer has terms");
                 let (len, offer) = (terms.len as usize, Some(OperationId(terms.send)));

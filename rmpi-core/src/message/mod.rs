@@ -5,8 +5,10 @@
 //! takes several steps as an `async` function over transfers and `Context::until`, and drive it with
 //! `block_on` or, for a [`Request`], with `spawn`.
 
+mod awaiting;
 mod buffered;
 mod chains;
+mod claim;
 mod completion;
 mod context;
 mod direct;
@@ -18,11 +20,13 @@ mod inbound;
 mod operation;
 mod outbound;
 mod patience;
+mod perishable;
 mod persistent;
 mod posted;
 mod probe;
 mod procedure;
 mod raw;
+mod reception;
 mod request;
 mod send_receive;
 mod set;
@@ -33,6 +37,7 @@ mod tests;
 mod unexpected;
 mod watcher;
 
+pub use awaiting::Readiness;
 pub use buffered::SendBuffer;
 pub use context::Context;
 pub(crate) use engine::Engine;
@@ -40,9 +45,11 @@ pub(crate) use envelope::ContextId;
 pub use operation::Keepalive;
 pub use outbound::SendMode;
 pub(crate) use patience::Patience;
+pub use perishable::Perishable;
 pub use persistent::Persistent;
 pub use probe::Message;
 pub use procedure::{Pending, Procedure};
+pub use reception::{Landing, Reception};
 pub use request::Request;
 pub(crate) use request::Transfer;
 pub use send_receive::Route;

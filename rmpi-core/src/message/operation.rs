@@ -40,12 +40,20 @@ pub(super) enum Work {
 pub(super) enum Owner {
     /// A request, which will look.
     Polling,
+    /// A request whose holder may not look for a long time, so that the watcher must drive progress.
+    Absent,
     /// One of the engine's tasks.
     Task(Waker),
     /// A future of somebody else's executor, for which the watcher must drive progress.
     Parked(Waker),
     /// Nobody: the operation leaves the table by itself.
     Detached(Keepalive),
+}
+
+impl Owner {
+    fn is_unattended(&self) -> bool {
+        matches!(self, Self::Absent | Self::Parked(_) | Self::Detached(_))
+    }
 }
 
 struct Operation {
@@ -79,8 +87,8 @@ pub(super) struct Operations {
     /// The index of a vacant entry, or the table's length.
     vacant: usize,
     pub(super) deferred: Vec<Deferred>,
-    /// How many owners are [`Owner::Parked`].
-    pub(super) parked: usize,
+    /// How many operations have an owner that drives no progress.
+    pub(super) unattended: usize,
 }
 
 impl Operations {
@@ -148,26 +156,24 @@ impl Operations {
     /// Has the owner look at the operation again.
     pub(super) fn notify(&mut self, id: OperationId) {
         let operation = &mut self.table[id.index()];
+        self.unattended -= usize::from(operation.owner.is_unattended());
         match mem::replace(&mut operation.owner, Owner::Polling) {
-            Owner::Polling => {}
-            Owner::Task(waker) => self.deferred.push(Deferred::Wake(waker)),
-            Owner::Parked(waker) => {
-                self.parked -= 1;
-                self.deferred.push(Deferred::Wake(waker));
-            }
+            Owner::Polling | Owner::Absent => {}
+            Owner::Task(waker) | Owner::Parked(waker) => self.deferred.push(Deferred::Wake(waker)),
             Owner::Detached(keepalive) if matches!(operation.work, Work::Done(_)) => {
                 operation.work = Work::Vacant { next: mem::replace(&mut self.vacant, id.index()) };
                 self.deferred.push(Deferred::Drop(keepalive));
             }
             detached @ Owner::Detached(_) => operation.owner = detached,
         }
+        self.unattended += usize::from(operation.owner.is_unattended());
     }
 
     pub(super) fn set_owner(&mut self, id: OperationId, owner: Owner) {
-        self.parked += usize::from(matches!(owner, Owner::Parked(_)));
         let operation = &mut self.table[id.index()];
+        self.unattended += usize::from(owner.is_unattended());
+        self.unattended -= usize::from(operation.owner.is_unattended());
         if let Owner::Parked(waker) = mem::replace(&mut operation.owner, owner) {
-            self.parked -= 1;
             self.deferred.push(Deferred::Drop(Box::new(waker)));
         }
         if matches!(operation.work, Work::Done(_)) {

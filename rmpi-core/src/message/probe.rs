@@ -110,9 +110,9 @@ impl Context {
 #[doc(alias = "MPI_Message")]
 pub struct Message {
     /// None stands for the empty message from [`Rank::NULL`].
-    id: Option<EarlyId>,
-    status: Status,
-    exact: bool,
+    pub(super) id: Option<EarlyId>,
+    pub(super) status: Status,
+    pub(super) exact: bool,
 }
 
 impl Message {

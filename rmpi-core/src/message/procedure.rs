@@ -1,8 +1,8 @@
 //! An operation that gives a value, before and after its caller has chosen how to wait for it.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{self, Poll, ready};
 
 use super::engine::Engine;
 use super::request::Request;
@@ -93,11 +93,11 @@ impl<T, F: Future<Output = Result<T>>> Procedure<F> {
     }
 }
 
-/// A [`Procedure`] that has started, as a future for any executor.
+/// A [`Procedure`] that has started. To await it, [advance](Request::advance) its request, and then [`wait`](Self::wait).
 ///
 /// If it is dropped, the engine finishes the procedure and drops its value.
 #[derive(Debug)]
-#[must_use = "the outcome is lost unless this is awaited"]
+#[must_use = "the outcome is lost unless this is waited for"]
 pub struct Pending<T> {
     request: Request,
     value: Arc<Mutex<Option<T>>>,
@@ -116,18 +116,26 @@ impl<T> Pending<T> {
         (std::mem::take(&mut self.request), move || self.take())
     }
 
+    /// Waits for the value.
+    pub fn wait(mut self) -> Result<T> {
+        self.request.wait().map(|_| self.take())
+    }
+
+    /// Waits within another operation, and leaves the value to [`wait`](Self::wait) if there is one.
+    pub(super) async fn end(&mut self) -> Result<()> {
+        poll_fn(|context| self.request.poll_in_task(context)).await.map(drop)
+    }
+
     fn take(&self) -> T {
         let value = self.value.lock().unwrap_or_else(PoisonError::into_inner).take();
-        value.expect("a future is not polled after it has completed")
+        value.expect("a procedure that has succeeded has left its value")
     }
 }
 
-impl<T> Future for Pending<T> {
-    type Output = Result<T>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<T>> {
-        let outcome = ready!(Pin::new(&mut self.request).poll(context));
-        Poll::Ready(outcome.map(|_| self.take()))
+impl<T> AsRef<Request> for Pending<T> {
+    #[inline]
+    fn as_ref(&self) -> &Request {
+        &self.request
     }
 }
 

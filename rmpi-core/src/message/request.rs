@@ -5,14 +5,11 @@ use std::pin::Pin;
 use std::task::{self, Poll};
 
 use super::engine::Engine;
-use super::exchange::{Exchange, departed};
+use super::exchange::{Exchange, Protocol, departed};
 use super::operation::{Keepalive, OperationId, Owner, Work};
 use super::status::Status;
 use super::task::owner_for;
 use crate::error::Result;
-
-/// Passes that one poll of a future makes before it lets other futures run.
-const PASSES_PER_POLL: u32 = 64;
 
 /// An operation that has started. Wait for it, test it, or await it on any executor.
 ///
@@ -80,17 +77,15 @@ impl Request {
     fn demand(&mut self, owner: impl FnOnce() -> Option<Owner>) -> Option<Result<Status>> {
         self.take_by(|exchange, id| {
             let protocol = &mut exchange.protocol;
-            if let Some(peer) = Engine::running().is_hopeless(protocol.operations.work(id)) {
-                protocol.unpost(id, Err(departed(peer)));
-            }
-            let outcome = protocol.operations.take(id);
-            if outcome.is_none()
-                && let Some(owner) = owner()
-            {
-                protocol.operations.set_owner(id, owner);
-            }
-            outcome
+            Engine::running().is_complete_or_own(protocol, id, owner);
+            protocol.operations.take(id)
         })
+    }
+
+    /// Polls it from within one of this crate's `async` operations.
+    #[inline]
+    pub(super) fn poll_in_task(&mut self, context: &mut task::Context<'_>) -> Poll<Result<Status>> {
+        self.demand(|| owner_for(context.waker())).map_or(Poll::Pending, Poll::Ready)
     }
 
     /// Waits for the operation.
@@ -187,7 +182,29 @@ impl Request {
         if let Some(id) = self.take_id() {
             let owner = Owner::Detached(keepalive);
             Engine::running().change_quietly(|exchange| exchange.protocol.operations.set_owner(id, owner));
+            Engine::running().watcher.summon();
         }
+    }
+}
+
+impl Engine {
+    /// Whether an operation is complete, which one that waits in vain then is. If not, it gets the owner that `owner`
+    /// may give.
+    #[inline]
+    pub(super) fn is_complete_or_own(
+        &self,
+        protocol: &mut Protocol,
+        id: OperationId,
+        owner: impl FnOnce() -> Option<Owner>,
+    ) -> bool {
+        if let Some(peer) = self.is_hopeless(protocol.operations.work(id)) {
+            protocol.unpost(id, Err(departed(peer)));
+        }
+        let is_complete = matches!(protocol.operations.work(id), Work::Done(_));
+        if !is_complete && let Some(owner) = owner() {
+            protocol.operations.set_owner(id, owner);
+        }
+        is_complete
     }
 }
 
@@ -224,49 +241,7 @@ fn abandon(id: OperationId) {
     while Engine::running().change_quietly(attempt).is_none() {
         std::thread::yield_now();
     }
-}
-
-impl Future for Request {
-    type Output = Result<Status>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
-        match self.id() {
-            None => Poll::Ready(Ok(Status::EMPTY)),
-            Some(_) => self.poll_active(context),
-        }
-    }
-}
-
-impl Request {
-    fn poll_active(&mut self, context: &mut task::Context<'_>) -> Poll<Result<Status>> {
-        let engine = Engine::running();
-        let mut outcome = self.try_take();
-        if outcome.is_none() {
-            let spin = engine.watcher.may_spin();
-            engine.watcher.note_activity();
-            let passes = if spin && !engine.is_crowded() { PASSES_PER_POLL } else { 1 };
-            // One pass that moves something may have copied as much as a poll should.
-            let moved = (0..passes).any(|_| engine.progress());
-            let park = (!spin && !moved).then(|| Owner::Parked(context.waker().clone()));
-            let (parks, mut park) = (park.is_some(), park);
-            outcome = self.demand(|| park.take());
-            match outcome {
-                Some(_) => {}
-                None if parks => engine.watcher.engage(engine),
-                None => {
-                    if engine.is_crowded() && !moved {
-                        std::thread::yield_now();
-                    }
-                    context.waker().wake_by_ref();
-                }
-            }
-        }
-        outcome.map_or(Poll::Pending, |outcome| {
-            engine.watcher.note_completion();
-            Poll::Ready(outcome)
-        })
-    }
+    Engine::running().watcher.summon();
 }
 
 /// A send or receive within one of this crate's `async` operations. It starts when it is made.
@@ -287,6 +262,6 @@ impl Future for Transfer<'_> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
-        self.0.demand(|| owner_for(context.waker())).map_or(Poll::Pending, Poll::Ready)
+        self.0.poll_in_task(context)
     }
 }

@@ -32,6 +32,20 @@ impl Unexpected {
         self.len += 1;
     }
 
+    /// Adds a message that may be older than others.
+    pub(super) fn reinsert(&mut self, envelope: Envelope, message: EarlyId, age: impl Fn(EarlyId) -> u64) {
+        let place = self.queue.partition_point(|&(_, other)| age(other) < age(message));
+        if place > 0 || self.len == self.queue.len() {
+            self.queue.insert(place, (envelope, message));
+        } else {
+            for (kind, table) in self.tables.iter_mut().enumerate() {
+                let is_younger = |other| age(EarlyId(other)) > age(message);
+                table.insert(envelope.widened(Wildcards(kind)), message.0, is_younger);
+            }
+        }
+        self.len += 1;
+    }
+
     /// The oldest message that the receive admits.
     pub(super) fn find(&mut self, wanted: Envelope) -> Option<EarlyId> {
         if self.len > self.queue.len()

@@ -1,17 +1,16 @@
-//! Progress on behalf of futures whose executor has parked them.
+//! The thread that drives progress for futures that are parked, unpolled or dropped.
 //!
-//! A pending future first drives progress itself and asks to be polled again, which is the spinning of the
-//! waiting policy. When that has been fruitless for a while it parks, and a background thread sleeps on the
-//! doorbell for it. A process that parks no future never starts that thread.
+//! A process that awaits nothing never starts it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::engine::Engine;
+use crate::sync::watch::{Duty, Watch};
 
-/// How many fruitless polls, of all futures together, may follow a completion before futures park.
+/// How many fruitless polls, of all futures together, may follow some progress before futures park.
 const EAGER_POLLS: u32 = 200;
 
 /// How long the thread keeps out of the way once it has seen that others drive progress.
@@ -21,19 +20,19 @@ const NAP: Duration = Duration::from_micros(500);
 pub(super) struct Watcher {
     thread: OnceLock<Thread>,
     polls_left: AtomicU32,
-    others_active: AtomicBool,
+    watch: Watch,
 }
 
 impl Watcher {
     /// Some thread other than the watcher's is driving progress.
     #[inline]
     pub(super) fn note_activity(&self) {
-        self.others_active.store(true, Ordering::Relaxed);
+        self.watch.note_activity();
     }
 
-    /// A future has completed, so the next is likely to complete soon.
+    /// A future has got on, so more is likely to happen soon.
     #[inline]
-    pub(super) fn note_completion(&self) {
+    pub(super) fn note_progress(&self) {
         self.polls_left.store(EAGER_POLLS, Ordering::Relaxed);
     }
 
@@ -44,30 +43,50 @@ impl Watcher {
         left > 0
     }
 
+    /// Call it after leaving an operation unattended. It starts no thread.
+    #[inline]
+    pub(super) fn summon(&self) {
+        self.watch.summon();
+    }
+
     /// Call it after parking a future.
-    pub(super) fn engage(&self, engine: &'static Engine) {
-        self.others_active.store(false, Ordering::Relaxed);
-        let start = || {
-            let builder = thread::Builder::new().name("rmpi-progress".into());
-            builder.spawn(move || watch(engine)).expect("awaiting needs one more thread").thread().clone()
-        };
-        self.thread.get_or_init(start).unpark();
+    pub(super) fn engage(&self) {
+        self.watch.hand_over();
+        self.thread().unpark();
+    }
+
+    /// The thread, which this starts if need be.
+    #[inline]
+    pub(super) fn thread(&self) -> &Thread {
+        self.thread.get_or_init(|| {
+            let engine = Engine::running();
+            let thread = thread::Builder::new().name("rmpi-progress".into()).spawn(move || {
+                loop {
+                    engine.watcher.watch.turn(engine);
+                }
+            });
+            thread.expect("awaiting needs one more thread").thread().clone()
+        })
     }
 }
 
-fn watch(engine: &'static Engine) {
-    let is_needed = || engine.inspect(|exchange| exchange.protocol.operations.parked > 0);
-    loop {
-        if engine.watcher.others_active.swap(false, Ordering::Relaxed) {
-            // Arming the doorbell would make every message to this busy rank cost a system call.
-            thread::park_timeout(NAP);
-        } else if !is_needed() {
-            thread::park();
-        } else if !engine.progress() {
-            let drowsy = engine.prepare_to_sleep();
-            if !engine.progress() && is_needed() {
-                engine.sleep(drowsy);
-            }
+impl Duty for Engine {
+    fn is_needed(&self) -> bool {
+        self.inspect(|exchange| exchange.protocol.operations.unattended > 0)
+    }
+
+    fn progress(&self) -> bool {
+        Engine::progress(self)
+    }
+
+    fn sleep_if(&self, is_idle: impl FnOnce() -> bool) {
+        let drowsy = self.prepare_to_sleep();
+        if is_idle() {
+            self.sleep(drowsy);
         }
+    }
+
+    fn nap(&self) {
+        thread::park_timeout(NAP);
     }
 }

@@ -25,12 +25,21 @@ impl<W: Handle> Epoch<W> {
     /// `RmaSync` if an epoch is open here, or another rank makes another call, which poisons the window.
     #[doc(alias = "MPI_Win_fence")]
     pub fn fence(window: W, asserts: Asserts) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Self::fence_with(window, asserts, |_| ()).map(|(epoch, ())| epoch)
+    }
+
+    /// Like [`fence`](Self::fence), and gives what `begun` makes before the wait for the other ranks.
+    pub fn fence_with<T: Send>(
+        window: W,
+        asserts: Asserts,
+        begun: fn(&Window) -> T,
+    ) -> Procedure<impl Future<Output = Result<(Self, T)>> + Send> {
         Procedure::new(async move {
             asserts.check("a fence", Asserts::OF_FENCE)?;
             window.enter(|state| state.begin("a fence", Mode::Fenced)).await?;
             window.parts.iter().for_each(|part| part.set_reach(Reach::Active));
-            let mut epoch = Self { window, scope: Scope::OVER };
-            epoch.pass_fence(Meeting::OpenFence, asserts).await.map(|()| epoch)
+            let (made, mut epoch) = (begun(&window), Self { window, scope: Scope::OVER });
+            epoch.pass_fence(Meeting::OpenFence, asserts).await.map(|()| (epoch, made))
         })
     }
 

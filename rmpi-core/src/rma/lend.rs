@@ -92,11 +92,20 @@ impl<W: Handle> Frozen<W> {
     /// # Errors
     /// As for [`Loan::take`] and [`Epoch::fence`](super::Epoch::fence).
     pub fn freeze(window: W) -> Procedure<impl Future<Output = Result<Self>> + Send> {
+        Self::freeze_with(window, |_| ()).map(|(frozen, ())| frozen)
+    }
+
+    /// Like [`freeze`](Self::freeze), and gives what `begun` makes before the wait for the other ranks.
+    pub fn freeze_with<T: Send>(
+        window: W,
+        begun: fn(&Window) -> T,
+    ) -> Procedure<impl Future<Output = Result<(Self, T)>> + Send> {
         Procedure::new(async move {
             window.check_lends("freezing")?;
             window.enter(|state| state.begin("freezing", Mode::Frozen)).await?;
+            let made = begun(&window);
             window.meet(Meeting::Freeze, Asserts::NONE).await?;
-            Ok(Self { window, thawing: false })
+            Ok((Self { window, thawing: false }, made))
         })
     }
 

@@ -12,13 +12,19 @@ use crate::error::Result;
 use crate::ids::Rank;
 use crate::message::Procedure;
 
-struct Listener<'a>(&'a Part);
+pub(super) struct Listener<'a>(&'a Part);
 
 impl<'a> Listener<'a> {
-    fn new(part: &'a Part) -> Self {
+    pub(super) fn new(part: &'a Part) -> Self {
         part.notices().listeners.fetch_add(1, Ordering::Relaxed);
         drop(part.stripes().hold(0, usize::MAX));
         Self(part)
+    }
+
+    /// A number that differs after each accumulate. What is read after it is at least as new.
+    pub(super) fn changes(&self) -> u32 {
+        // Acquire pairs with the release in `wake_listener`.
+        self.0.notices().changes.load(Ordering::Acquire)
     }
 }
 
@@ -29,27 +35,17 @@ impl Drop for Listener<'_> {
 }
 
 impl Window {
-    /// Waits until `read` gives other bytes than `seen`.
-    pub(super) async fn listen(
-        &self,
-        seen: &[u8],
-        mut read: impl FnMut(&mut [u8]) -> Result<()>,
-    ) -> Result<()> {
-        let (_listener, mut now) = (Listener::new(self.own_part()), seen.to_vec());
-        let changed = || read(&mut now).map(|()| (now != seen).then_some(())).transpose();
-        self.context.until(Rank::ANY, changed).await?
-    }
-
     /// Wakes a rank that listens, after an accumulate on its part.
     #[inline(always)]
     pub(super) fn notify(&self, rank: Rank, part: &Part) {
         if part.notices().listeners.load(Ordering::Relaxed) != 0 {
-            self.wake_listener(rank);
+            self.wake_listener(rank, part);
         }
     }
 
     #[cold]
-    fn wake_listener(&self, rank: Rank) {
+    fn wake_listener(&self, rank: Rank, part: &Part) {
+        part.notices().changes.fetch_add(1, Ordering::Release);
         self.context.wake(rank);
     }
 }
@@ -59,6 +55,8 @@ impl<W: Handle> Epoch<W> {
     /// compare-and-swap is sure to end the wait. Read them with [`update`](Self::update) afterwards.
     pub fn await_change(&self, displacement: isize, seen: &[u8]) -> Result<()> {
         let place = Place { rank: self.window.rank(), displacement };
-        Procedure::new(self.window.listen(seen, |now| self.read(place, now))).wait()
+        let (_listener, mut now) = (Listener::new(self.window.own_part()), seen.to_vec());
+        let changed = || self.read(place, &mut now).map(|()| (now != seen).then_some(())).transpose();
+        Procedure::new(self.window.context.until(Rank::ANY, changed)).wait()?
     }
 }

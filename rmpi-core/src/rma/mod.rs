@@ -18,6 +18,7 @@
 
 mod active;
 mod asserts;
+mod call_order;
 mod contiguous;
 mod create;
 mod dynamic;
@@ -43,6 +44,7 @@ use std::ops::Range;
 
 pub use active::Exposure;
 pub use asserts::Asserts;
+pub use call_order::CallOrder;
 pub use create::{Backing, Plan};
 pub use dynamic::Region;
 pub use epoch::{Epoch, Place};
@@ -53,7 +55,7 @@ pub use shared_epoch::SharedEpoch;
 pub use state::Ending;
 pub use transfer::{Action, Origin, Shape, Transfer};
 pub use view::View;
-pub use window::{Flavor, Handle, Model, Segment, Window};
+pub use window::{Flavor, Handle, Model, Remains, Segment, Window};
 
 pub use crate::sync::lock_word::LockKind;
 

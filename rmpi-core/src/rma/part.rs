@@ -23,6 +23,8 @@ shared_struct! {
     pub(super) struct Notices {
         /// How many of the owner's calls wait for an accumulate.
         pub(super) listeners: AtomicU32,
+        /// Counts the accumulates that have found a listener.
+        pub(super) changes: AtomicU32,
         /// Whether the owner has promised that nobody locks the part.
         pub(super) no_locks: AtomicU32,
     }

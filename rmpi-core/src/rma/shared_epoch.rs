@@ -2,18 +2,22 @@
 //!
 //! An operation that needs no waiting happens at its call. Any other joins its target's *lane* and becomes a task
 //! of the engine. Only the first in a lane runs, so a target's operations keep their order, a flush is an operation
-//! that does nothing, and any number can be pending at a constant cost each.
+//! that does nothing, and any number can be pending at a constant cost each. Tasks that wait for an accumulate
+//! have a lane too, so that only one of them looks in each pass.
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 
 use hashbrown::HashMap;
 
 use super::asserts::Asserts;
 use super::epoch::{Epoch, Place};
+use super::listen::Listener;
 use super::ordering;
 use super::scope::Kind;
+use super::state::Ending;
 use super::window::Window;
 use crate::collective::{Queue, Ticket};
 use crate::error::{Error, Result};
@@ -23,15 +27,17 @@ use crate::sync::biased::BiasedLock;
 use crate::{ensure, error};
 
 /// A handle on an epoch that any holder can close. The last to be dropped ends it, once its operations are over.
+/// From a close or that drop on, the window's next call waits for the end.
 ///
 /// The closures that its methods take run under a lock. They make one transfer of at most about
 /// [`PIECE_BYTES`](super::PIECE_BYTES) to the rank that the method names, and call nothing else.
-#[derive(Clone)]
 pub struct SharedEpoch(Arc<Shared>);
 
 struct Shared {
     inner: BiasedLock<Inner>,
     window: Arc<Window>,
+    /// How many [`SharedEpoch`]s there are. Operations are not counted.
+    handles: AtomicUsize,
 }
 
 struct Inner {
@@ -40,7 +46,15 @@ struct Inner {
     /// Whether new operations are refused.
     closing: bool,
     /// Those that have members.
-    lanes: HashMap<Rank, Lane>,
+    lanes: HashMap<LaneKey, Lane>,
+    /// Present once the last handle is gone. It is declared after the epoch, so that it outlasts that.
+    ending: Option<Ending>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum LaneKey {
+    Target(Rank),
+    Listeners,
 }
 
 struct Lane {
@@ -59,28 +73,36 @@ impl Inner {
     fn open(&self) -> Result<&Epoch<Arc<Window>>> {
         self.epoch.as_ref().filter(|_| !self.closing).ok_or_else(closed)
     }
+
+    /// The lanes of transfers, to one rank or to any.
+    #[cold]
+    fn targets(&self, rank: Option<Rank>) -> Vec<LaneKey> {
+        let is_wanted =
+            |key: &LaneKey| matches!(key, LaneKey::Target(to) if rank.is_none_or(|rank| rank == *to));
+        self.lanes.keys().copied().filter(is_wanted).collect()
+    }
 }
 
 /// An operation's place in a lane.
 struct Member {
     shared: Arc<Shared>,
-    rank: Rank,
+    key: LaneKey,
     /// Absent once it is the first.
     ticket: Option<Ticket>,
 }
 
 impl Member {
-    fn join(shared: &Arc<Shared>, rank: Rank) -> Result<Self> {
+    fn join(shared: &Arc<Shared>, key: LaneKey) -> Result<Self> {
         let mut inner = shared.inner.lock();
         inner.open()?;
-        let lane = inner.lanes.entry(rank).or_insert_with(|| Lane { queue: Queue::new(()), members: 0 });
+        let lane = inner.lanes.entry(key).or_insert_with(|| Lane { queue: Queue::new(()), members: 0 });
         lane.members += 1;
-        Ok(Self { shared: Arc::clone(shared), rank, ticket: lane.queue.join().err() })
+        Ok(Self { shared: Arc::clone(shared), key, ticket: lane.queue.join().err() })
     }
 
     fn poll_first(&mut self, context: &mut Context<'_>) -> Poll<()> {
         let mut inner = self.shared.inner.lock();
-        let lane = inner.lanes.get_mut(&self.rank).expect("a member has a lane");
+        let lane = inner.lanes.get_mut(&self.key).expect("a member has a lane");
         self.ticket = self.ticket.filter(|&ticket| lane.queue.claim(ticket, Some(context.waker())).is_none());
         if self.ticket.is_none() { Poll::Ready(()) } else { Poll::Pending }
     }
@@ -94,12 +116,11 @@ impl Member {
 impl Drop for Member {
     fn drop(&mut self) {
         let mut inner = self.shared.inner.lock();
-        let lane = inner.lanes.get_mut(&self.rank).expect("a member has a lane");
-        let is_first = self.ticket.is_none_or(|ticket| lane.queue.claim(ticket, None).is_some());
-        let next = is_first.then(|| lane.queue.give_back(())).flatten();
+        let lane = inner.lanes.get_mut(&self.key).expect("a member has a lane");
+        let next = lane.queue.leave(self.ticket);
         lane.members -= 1;
         if lane.members == 0 {
-            inner.lanes.remove(&self.rank);
+            inner.lanes.remove(&self.key);
         }
         drop(inner);
         next.into_iter().for_each(Waker::wake);
@@ -118,8 +139,8 @@ impl Epoch<Arc<Window>> {
 impl From<Epoch<Arc<Window>>> for SharedEpoch {
     fn from(epoch: Epoch<Arc<Window>>) -> Self {
         let window = Arc::clone(&epoch.window);
-        let inner = Inner { epoch: Some(epoch), closing: false, lanes: HashMap::new() };
-        Self(Arc::new(Shared { inner: BiasedLock::new(inner), window }))
+        let inner = Inner { epoch: Some(epoch), closing: false, lanes: HashMap::new(), ending: None };
+        Self(Arc::new(Shared { inner: BiasedLock::new(inner), window, handles: AtomicUsize::new(1) }))
     }
 }
 
@@ -143,7 +164,8 @@ impl SharedEpoch {
         let inner = self.0.inner.lock();
         match inner.open() {
             Ok(epoch)
-                if epoch.must_lock(rank) || !inner.lanes.is_empty() && inner.lanes.contains_key(&rank) =>
+                if epoch.must_lock(rank)
+                    || !inner.lanes.is_empty() && inner.lanes.contains_key(&LaneKey::Target(rank)) =>
             {
                 None
             }
@@ -167,7 +189,7 @@ impl SharedEpoch {
         mut state: S,
         mut step: impl FnMut(&mut S, &Epoch<Arc<Window>>) -> Result<bool> + Send + 'static,
     ) -> Pending<(S, Result<()>)> {
-        let member = Member::join(&self.0, rank);
+        let member = Member::join(&self.0, LaneKey::Target(rank));
         let procedure = Procedure::new(async move {
             let run = async {
                 let mut member = member?;
@@ -196,7 +218,7 @@ impl SharedEpoch {
         rank.map_or(Ok(()), |rank| epoch.check_flushed(rank))?;
         epoch.check_passive("a flush")?;
         ordering::flush();
-        let is_idle = inner.lanes.is_empty();
+        let is_idle = inner.lanes.is_empty() || inner.targets(rank).is_empty();
         drop(inner);
         self.0.window.now_and_then_progress();
         if is_idle { Ok(None) } else { self.flush_later(rank).map(Some) }
@@ -204,10 +226,9 @@ impl SharedEpoch {
 
     #[cold]
     fn flush_later(&self, rank: Option<Rank>) -> Result<Pending<()>> {
-        let ranks =
-            rank.map_or_else(|| self.0.inner.lock().lanes.keys().copied().collect(), |rank| vec![rank]);
+        let keys = self.0.inner.lock().targets(rank);
         let mut members =
-            ranks.into_iter().map(|rank| Member::join(&self.0, rank)).collect::<Result<Vec<_>>>()?;
+            keys.into_iter().map(|key| Member::join(&self.0, key)).collect::<Result<Vec<_>>>()?;
         let all_first = poll_fn(move |context| {
             members.retain_mut(|member| member.poll_first(context).is_pending());
             // The operations may have run on any thread, and the epoch's lock orders them before this.
@@ -219,41 +240,79 @@ impl SharedEpoch {
 
     /// Waits like [`Epoch::await_change`], or until the epoch is closed, which is an error.
     pub fn await_change(&self, displacement: isize, seen: Vec<u8>) -> Pending<()> {
-        let this = self.clone();
-        let place = Place { rank: self.window().rank(), displacement };
+        let (shared, place) = (Arc::clone(&self.0), Place { rank: self.window().rank(), displacement });
         let wait = async move {
-            this.window().listen(&seen, |now| this.now(place.rank, |epoch| epoch.read(place, now))).await
+            let (listener, mut now) = (Listener::new(shared.window.own_part()), seen.clone());
+            loop {
+                let changes = listener.changes();
+                shared.inner.lock().open()?.read(place, &mut now)?;
+                if now != seen {
+                    return Ok(());
+                }
+                let mut member = Member::join(&shared, LaneKey::Listeners)?;
+                poll_fn(|context| member.poll_first(context)).await;
+                let has_news =
+                    || (listener.changes() != changes || shared.inner.lock().closing).then_some(());
+                shared.window.context.until(Rank::ANY, has_news).await?;
+            }
         };
         Procedure::new(wait).start().stop_on_drop()
     }
 
-    /// Refuses new operations, and gives the epoch when the pending ones are over.
-    async fn drain(&self) -> Result<Epoch<Arc<Window>>> {
-        ensure!(!std::mem::replace(&mut self.0.inner.lock().closing, true), RmaSync, "{}", closed());
-        let take = || {
-            let mut inner = self.0.inner.lock();
-            if inner.lanes.is_empty() { inner.epoch.take() } else { None }
-        };
-        self.0.window.context.until(Rank::ANY, take).await
-    }
-
     /// Closes the epoch for all holders, like [`Epoch::close`], after its pending operations.
-    pub fn close(&self) -> Pending<()> {
-        let this = self.clone();
-        Procedure::new(async move { this.drain().await?.close().body().await }).start()
+    pub fn close(self) -> Pending<()> {
+        let (shared, ending) = (Arc::clone(&self.0), self.0.window.ending());
+        let close = async move {
+            let _ending = ending;
+            shared.drain().await?.close().body().await
+        };
+        Procedure::new(close).start()
     }
 
     /// Like [`Epoch::next`], after the pending operations. New ones are refused until it is over.
     pub fn next(&self, asserts: Asserts) -> Pending<()> {
-        let this = self.clone();
+        let shared = Arc::clone(&self.0);
         let next = async move {
-            let mut epoch = this.drain().await?;
+            let mut epoch = shared.drain().await?;
             let outcome = epoch.next(asserts).body().await;
-            let mut inner = this.0.inner.lock();
+            let mut inner = shared.inner.lock();
             (inner.epoch, inner.closing) = (Some(epoch), false);
             outcome
         };
         Procedure::new(next).start()
+    }
+}
+
+impl Shared {
+    /// Refuses new operations, and gives the epoch when the pending ones are over.
+    async fn drain(&self) -> Result<Epoch<Arc<Window>>> {
+        ensure!(!std::mem::replace(&mut self.inner.lock().closing, true), RmaSync, "{}", closed());
+        let take = || {
+            let mut inner = self.inner.lock();
+            if inner.lanes.is_empty() { inner.epoch.take() } else { None }
+        };
+        self.window.context.until(Rank::ANY, take).await
+    }
+}
+
+impl Clone for SharedEpoch {
+    fn clone(&self) -> Self {
+        self.0.handles.fetch_add(1, Ordering::Relaxed);
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl Drop for SharedEpoch {
+    fn drop(&mut self) {
+        // The count guards no data: all that it decides on is behind the lock.
+        if self.0.handles.fetch_sub(1, Ordering::Relaxed) == 1 {
+            let ending = self.0.window.ending();
+            let mut inner = self.0.inner.lock();
+            (inner.ending, inner.closing) = (Some(ending), true);
+            drop(inner);
+            // A listener whose future has been forgotten must look again.
+            self.0.window.context.engine().stir();
+        }
     }
 }
 

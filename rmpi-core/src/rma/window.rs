@@ -189,16 +189,15 @@ impl Window {
         self.free_then(|_| ())
     }
 
-    /// Frees the window like [`free`](Self::free), and gives what `read` makes of this rank's final bytes.
+    /// Frees the window like [`free`](Self::free), and gives this rank's final bytes.
     ///
     /// # Errors
     /// Also `RmaFlavor`, at once, unless the window owns its memory.
-    pub fn dissolve<T, F: FnOnce(View<'_>) -> T + Send>(
-        &self,
-        read: F,
-    ) -> Result<Procedure<impl Future<Output = Result<T>> + Send + use<T, F>>> {
-        self.check_lends("taking the data out")?;
-        Ok(self.free_then(|window| read(window.own_part().mapped())))
+    pub fn dissolve(&self) -> Procedure<impl Future<Output = Result<Remains>> + Send + use<>> {
+        match self.check_lends("taking the data out") {
+            Ok(()) => self.free_then(Remains),
+            Err(error) => Procedure::over(Err(error)),
+        }
     }
 
     fn free_then<T, F: FnOnce(Arc<Self>) -> T + Send>(
@@ -216,6 +215,17 @@ impl Window {
             window.meet(Meeting::Free, Asserts::NONE).await?;
             deleted.map(|()| last(window))
         })
+    }
+}
+
+/// This rank's part of a window that has been freed.
+#[derive(Debug)]
+pub struct Remains(Arc<Window>);
+
+impl Remains {
+    /// Its bytes.
+    pub fn view(&self) -> View<'_> {
+        self.0.own_part().mapped()
     }
 }
 

@@ -9,3 +9,4 @@ pub(crate) mod gate;
 pub(crate) mod lock_word;
 pub(crate) mod primitive;
 pub(crate) mod ring;
+pub(crate) mod watch;

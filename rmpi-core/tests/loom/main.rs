@@ -13,6 +13,8 @@ mod gate;
 mod lock_word;
 #[path = "../../src/sync/ring.rs"]
 mod ring;
+#[path = "../../src/sync/watch.rs"]
+mod watch;
 
 mod primitive;
 mod witness;
@@ -22,6 +24,7 @@ mod doorbell_models;
 mod gate_models;
 mod lock_word_models;
 mod ring_models;
+mod watch_models;
 
 /// Checks all executions of `model` in which threads are interrupted at most `preemptions` times.
 fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {

@@ -109,7 +109,7 @@ pub(super) fn matched_vector<T: Equivalence>(message: message::Message) -> error
 /// # Safety
 /// The buffer is only written, and not after the vector has been touched again.
 #[inline]
-unsafe fn room_for<'a, T: Equivalence>(
+pub(super) unsafe fn room_for<'a, T: Equivalence>(
     status: message::Status,
     values: &mut Vec<T>,
 ) -> errors::Result<ElementsMut<'a>> {

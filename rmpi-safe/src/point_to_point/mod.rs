@@ -9,6 +9,7 @@
 mod arrival;
 mod buffer;
 mod destination;
+mod landing;
 mod matched;
 mod messages;
 mod send_receive;
@@ -47,6 +48,14 @@ pub const ANY_TAG: Tag = ids::Tag::ANY.0;
 /// The partner with whom every operation succeeds at once and moves nothing.
 #[doc(alias = "MPI_PROC_NULL")]
 pub const PROC_NULL: Rank = ids::Rank::NULL.0;
+
+/// What `rmpi-async` builds on.
+#[doc(hidden)]
+pub mod internal {
+    pub use super::landing::{Given, Value, Values};
+    #[cfg(feature = "serde")]
+    pub use super::serialized::decode_message;
+}
 
 /// The traits of this module that rsmpi has.
 pub mod traits {

@@ -34,6 +34,12 @@ pub(crate) fn decode<T: DeserializeOwned>(mut bytes: &[u8], origin: fmt::Argumen
     Ok(value)
 }
 
+/// The value in a message of bytes.
+pub fn decode_message<T: DeserializeOwned>((bytes, status): (Vec<u8>, Status)) -> Result<(T, Status)> {
+    let (source, tag) = (status.source_rank(), status.tag());
+    Ok((decode(&bytes, format_args!("the message from rank {source} with tag {tag}"))?, status))
+}
+
 impl Message {
     /// Receives what [`SerializedMessages::send_serialized`] sent.
     ///
@@ -41,11 +47,7 @@ impl Message {
     /// `Type` if it is not a serialized `T`. The message is consumed.
     #[track_caller]
     pub fn receive_serialized<T: DeserializeOwned>(self) -> Result<(T, Status)> {
-        let (bytes, status) = self.receive_vec::<u8>()?;
-        let (source, tag) = (status.source_rank(), status.tag());
-        let value =
-            decode(&bytes, format_args!("the message from rank {source} with tag {tag}")).at_caller()?;
-        Ok((value, status))
+        decode_message(self.receive_vec()?).at_caller()
     }
 }
 

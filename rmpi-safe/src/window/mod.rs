@@ -125,7 +125,8 @@ impl<T: Plain> Window<T> {
     /// Also `RmaFlavor` if it lies over a buffer or exposes memory in place.
     #[track_caller]
     pub fn into_vec(self) -> Result<Vec<T>> {
-        self.as_core().dissolve(cast::vector_of).and_then(|procedure| procedure.wait()).at_caller()
+        let remains = self.as_core().dissolve().wait().at_caller()?;
+        Ok(cast::vector_of(remains.view()))
     }
 }
 

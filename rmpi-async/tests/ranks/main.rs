@@ -1,0 +1,30 @@
+//! Tests that run on real processes, in one binary so that they link quickly.
+
+/// Makes tests of an `async fn` of the world: on a current-thread runtime, and as a task beside two workers.
+macro_rules! on_both_runtimes {
+    ($name:ident, ranks = $ranks:tt) => {
+        mod $name {
+            use rmpi_async::prelude::*;
+
+            #[rmpi_async::test(ranks = $ranks)]
+            async fn alone(world: AsyncComm) -> Result<()> {
+                super::$name(world).await
+            }
+
+            #[rmpi_async::test(ranks = $ranks, worker_threads = 2)]
+            async fn with_workers(world: AsyncComm) -> Result<()> {
+                tokio::spawn(super::$name(world)).await.unwrap()
+            }
+        }
+    };
+}
+
+mod collectives;
+mod cooperation;
+mod epochs;
+mod failure;
+mod locks;
+mod messages;
+mod ring;
+mod stress;
+mod transfers;

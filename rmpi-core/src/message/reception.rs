@@ -1,0 +1,174 @@
+//! A receive that uses up its message only when its outcome is taken.
+//!
+//! A message that is at hand is only claimed until then. Any other is received at once, since its sender waits for
+//! that, and is put back with a copy of its data if the reception is dropped.
+//!
+//! Invariant **Landed**: a landing's room is read, and the landing concluded, only after a receive into that room
+//! has succeeded. Until then the landing stays in the task that awaits the receive.
+#![expect(unsafe_code)]
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+use super::claim::{Claimed, Held, Stub};
+use super::context::Context;
+use super::engine::Engine;
+use super::exchange::BYTES_PER_PASS;
+use super::procedure::{Pending, Procedure};
+use super::request::{Request, Transfer};
+use super::status::Status;
+use crate::datatype::BufferMut;
+use crate::error::{Error, Result};
+use crate::ids::{Rank, Tag};
+
+/// Where a [`Reception`] puts its message, and what it makes of that.
+pub trait Landing: Send + 'static {
+    /// What the reception gives.
+    type Output;
+
+    /// The buffer for the message with this status. A later call, with the same status, gives the same contents.
+    ///
+    /// # Safety
+    /// Only bytes that have been written through such a buffer are read.
+    unsafe fn room(&mut self, status: Status) -> Result<BufferMut<'_>>;
+
+    /// The result.
+    ///
+    /// # Safety
+    /// `status` is that of a receive into the [`room`](Self::room) for it.
+    unsafe fn conclude(self, status: Status) -> Result<Self::Output>;
+}
+
+/// A receive that has started. If it is dropped, its message goes back to its place in the order of messages.
+#[must_use = "dropping it leaves the message for another receive"]
+pub struct Reception<L: Landing>(Stage<L>);
+
+enum Stage<L: Landing> {
+    Caught(Catch<L>),
+    Running(Pending<Catch<L>>),
+}
+
+enum Catch<L: Landing> {
+    AtHand(Held, L),
+    Misfit(Held, Error),
+    Received(Received<L>),
+}
+
+impl Context {
+    /// Starts a receive that can be dropped without losing its message. It fails like [`receive`](Self::receive).
+    #[inline]
+    pub fn start_reception<L: Landing>(&self, source: Rank, tag: Tag, landing: L) -> Result<Reception<L>> {
+        let claimed = match self.pattern(source, tag)? {
+            Some(pattern) => self.start_claim(pattern)?,
+            None => Claimed::Now(Held::NULL),
+        };
+        Ok(Reception(match claimed {
+            Claimed::Now(held) if held.is_at_hand() => Stage::Caught(Catch::AtHand(held, landing)),
+            claimed => Stage::Running(Procedure::new(catch(claimed, landing)).start().stop_on_drop()),
+        }))
+    }
+}
+
+async fn catch<L: Landing>(claimed: Claimed, mut landing: L) -> Result<Catch<L>> {
+    let held = match claimed {
+        Claimed::Now(held) => held,
+        Claimed::Later(claim) => claim.granted().await?,
+    };
+    if held.is_at_hand() {
+        return Ok(Catch::AtHand(held, landing));
+    }
+    let stub = held.stub();
+    if stub.is_settled() {
+        // A message is copied back only once, so that receives which keep timing out come to an end.
+        poll_fn(|context| {
+            context.waker().wake_by_ref();
+            if stub.is_being_fed() { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
+        return Ok(Catch::AtHand(held, landing));
+    }
+    // SAFETY: nothing is read.
+    if let Err(error) = unsafe { landing.room(held.status()) }.and_then(|room| stub.outcome(&room)) {
+        return Ok(Catch::Misfit(held, error));
+    }
+    let message = held.into_message();
+    let receive = async move {
+        // SAFETY: the transfer ends before the landing is touched again (Landed).
+        let request = unsafe { message.start_receive(landing.room(stub.status())?) }?;
+        Transfer::new(request).await.map(|_| landing)
+    };
+    let mut received = Received { stub, landing: Some(Procedure::new(receive).start()) };
+    let outcome = received.landing.as_mut().expect("it was just made").end().await;
+    outcome.inspect_err(|_| received.landing = None)?;
+    Ok(Catch::Received(received))
+}
+
+/// A message on which a receive has started. Dropping it puts that back.
+struct Received<L: Landing> {
+    stub: Stub,
+    landing: Option<Pending<L>>,
+}
+
+impl<L: Landing> Drop for Received<L> {
+    fn drop(&mut self) {
+        if let Some(landing) = self.landing.take() {
+            self.stub.put_back();
+            drop(Procedure::new(feed(self.stub, landing)).start());
+        }
+    }
+}
+
+/// Copies a message out of its landing, once it has all arrived there.
+async fn feed<L: Landing>(stub: Stub, mut pending: Pending<L>) -> Result<()> {
+    pending.end().await?;
+    let (mut landing, status, mut piece) = (pending.wait()?, stub.status(), Vec::new());
+    for start in (0..status.len).step_by(BYTES_PER_PASS) {
+        Engine::running().pause().await;
+        piece.resize(BYTES_PER_PASS.min(status.len - start), 0);
+        // SAFETY: the receive has written these bytes (Landed).
+        unsafe { landing.room(status) }?.as_buffer().pack(start, &mut piece);
+        stub.feed(&piece, start + piece.len());
+    }
+    Ok(())
+}
+
+impl<L: Landing> Reception<L> {
+    /// Waits for the message, and uses it up.
+    #[inline]
+    pub fn wait(self) -> Result<L::Output> {
+        let catch = match self.0 {
+            Stage::Caught(catch) => catch,
+            Stage::Running(pending) => pending.wait()?,
+        };
+        let (landing, status) = match catch {
+            Catch::AtHand(held, mut landing) => {
+                let message = held.into_message();
+                // SAFETY: the receive only writes.
+                let room = unsafe { landing.room(message.status()) }?;
+                let status = message.receive(room)?;
+                (landing, status)
+            }
+            Catch::Misfit(held, error) => {
+                drop(held.into_message());
+                return Err(error);
+            }
+            Catch::Received(mut received) => {
+                (received.landing.take().expect("its receive has succeeded").wait()?, received.stub.status())
+            }
+        };
+        // SAFETY: Landed.
+        unsafe { landing.conclude(status) }
+    }
+}
+
+/// The request that is complete when [`wait`](Reception::wait) would return at once.
+impl<L: Landing> AsRef<Request> for Reception<L> {
+    #[inline]
+    fn as_ref(&self) -> &Request {
+        static COMPLETE: Request = Request::COMPLETE;
+        match &self.0 {
+            Stage::Caught(_) => &COMPLETE,
+            Stage::Running(pending) => pending.as_ref(),
+        }
+    }
+}

@@ -11,7 +11,49 @@ use crate::rma::LEN;
 
 pub(crate) fn run(harness: &Harness) -> Result<()> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
-    one_sided(harness, &runtime)
+    one_sided(harness, &runtime)?;
+    let world = AsyncComm::new(SimpleCommunicator::world())?;
+    if harness.wants("async/pingpong") {
+        pingpong(harness, &runtime, &world)?;
+    }
+    if harness.wants("async/allreduce") {
+        all_reduce(harness, &runtime, &world)?;
+    }
+    Ok(())
+}
+
+fn pingpong(harness: &Harness, runtime: &Runtime, world: &AsyncComm) -> Result<()> {
+    let (peer, sent, mut received) = (harness.peer(), [world.rank() as u8; 8], [u8::MAX; 8]);
+    let mut bounce = async |rounds| {
+        for _ in 0..rounds {
+            if harness.leads() {
+                world.send(peer, 0, black_box(sent)).await?;
+            }
+            (received, _) = world.receive_into(peer, 0, received).await?;
+            if !harness.leads() {
+                world.send(peer, 0, black_box(sent)).await?;
+            }
+        }
+        Ok(())
+    };
+    let case = Case { name: "async/pingpong", bytes: 8, operations: 2 };
+    harness.measure(case, |rounds| runtime.block_on(bounce(rounds)))?;
+    assert_eq!(received, [peer as u8; 8]);
+    Ok(())
+}
+
+fn all_reduce(harness: &Harness, runtime: &Runtime, world: &AsyncComm) -> Result<()> {
+    let mut sum = 0.0;
+    let mut add = async |rounds| {
+        for _ in 0..rounds {
+            sum = world.all_reduce(black_box(f64::from(world.rank())), SystemOperation::sum()).await?;
+        }
+        Ok(())
+    };
+    let case = Case { name: "async/allreduce", bytes: 8, operations: 1 };
+    harness.measure(case, |rounds| runtime.block_on(add(rounds)))?;
+    assert_eq!(sum, f64::from((0..world.size()).sum::<Rank>()));
+    Ok(())
 }
 
 /// Times `run` on rank 0, while the others wait in the library. Returns whether it ran here.

@@ -16,6 +16,11 @@ pub(crate) struct Case<'a> {
     pub(crate) operations: usize,
 }
 
+pub(crate) fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
 /// What every case runs in.
 pub(crate) struct Harness {
     pub(crate) world: SimpleCommunicator,
@@ -50,13 +55,16 @@ impl Harness {
         while self.trial(&mut run, rounds)? < TRIAL_SECONDS {
             rounds *= 2;
         }
-        let mut seconds = (0..TRIALS).map(|_| self.trial(&mut run, rounds)).collect::<Result<Vec<_>>>()?;
-        seconds.sort_by(f64::total_cmp);
-        if self.world.rank() == 0 {
-            let nanoseconds = seconds[TRIALS / 2] * 1e9 / (rounds * case.operations) as f64;
-            println!("{}\t{}\t{nanoseconds:.1}", case.name, case.bytes);
-        }
+        let seconds = (0..TRIALS).map(|_| self.trial(&mut run, rounds)).collect::<Result<Vec<_>>>()?;
+        self.report(case.name, case.bytes, median(seconds) / (rounds * case.operations) as f64);
         Ok(())
+    }
+
+    /// Prints rank 0's figure for a case.
+    pub(crate) fn report(&self, name: &str, size: usize, seconds: f64) {
+        if self.world.rank() == 0 {
+            println!("{name}\t{size}\t{:.1}", seconds * 1e9);
+        }
     }
 
     /// The slowest rank's seconds.

@@ -10,6 +10,7 @@ mod object;
 mod p2p;
 mod pages;
 mod rma;
+mod waiting;
 
 use std::env;
 use std::error::Error;
@@ -33,5 +34,6 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     object::run(&harness)?;
     rma::run(&harness)?;
     awaited::run(&harness)?;
+    waiting::run(&harness)?;
     Ok(())
 }

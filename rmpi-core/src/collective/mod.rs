@@ -1,9 +1,9 @@
 //! Operations that all ranks of a communicator or window take part in.
 //!
-//! A [`Collective`] describes one call and a [`Team`] carries it out. Each algorithm is one `async` function, so
-//! the blocking, nonblocking and persistent forms differ only in who polls it. A team runs its calls one at a
-//! time and in order (`turn`). Within one group they go over `messages` or through a `board` in shared memory, and
-//! those `between` two groups are built on both.
+//! A [`Collective`] describes one call and a [`Team`] carries it out. Each algorithm can stop and go on, so the
+//! blocking, nonblocking and persistent forms differ only in who drives it. A team runs its calls one at a time and
+//! in order (`turn`). Within one group they go over `messages` or through a `board` in shared memory, and those
+//! `between` two groups are built on both.
 
 mod between;
 mod board;

@@ -149,7 +149,8 @@ impl<T: Borrow<Team>> Turn<T> {
 }
 
 impl<'a> Turn<&'a Team> {
-    /// The turn for a call that has passed its checks, unless that can take the board's direct path.
+    /// The turn for a call that has passed its checks, unless the board's direct path carries it out. That path
+    /// runs under the queue's lock, and gives way to ranks on this core only if it `may_yield`.
     #[inline(always)]
     pub(super) fn unless_direct(
         team: &'a Team,

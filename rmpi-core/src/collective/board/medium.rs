@@ -1,7 +1,8 @@
 //! Whether a team has a board, and how its ranks come to one together.
 //!
-//! A team starts with messages, gets a small board once that would have paid for itself, and a larger one when a call
-//! has more data. Every rank decides from the same history of calls, and they agree on success over messages.
+//! A team starts with messages, gets a small board once that would have paid for itself, and a larger one
+//! when a call has more data. Every rank decides from the same history of calls, and they agree on success over
+//! messages.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -150,8 +150,11 @@ impl<'a> Buffer<'a> {
     pub(crate) fn pack_for_peer(&self, offset: usize, packed: &mut [u8]) {
         let len = packed.len();
         if !self.layout.is_dense() {
-            // Narrow stores would wait for that core's lines one at a time, which a bulk copy does not.
-            return BufferMut::bytes(packed).copy_by_stage(self, offset, len);
+            return match self.layout.primitive() {
+                Some(_) => self.pack(offset, packed),
+                // Structs are packed field by field, which would wait for that core's lines one at a time.
+                None => BufferMut::bytes(packed).copy_by_stage(self, offset, len),
+            };
         }
         check_range("bytes", offset, len, self.len());
         // SAFETY: a dense buffer is `self.len()` bytes (*typed*), and the slice is exclusive.

@@ -25,6 +25,10 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
+    pub(crate) fn len(self) -> usize {
+        self.len as usize
+    }
+
     fn whole_len(self) -> usize {
         page_size() + (self.len as usize).next_multiple_of(page_size())
     }
@@ -114,10 +118,10 @@ impl Lease {
         self.piece.member.file().discard(self.piece.extent.offset + (page_size() + offset) as u64, len);
     }
 
-    /// Whether nobody else holds the piece. If so, all that they wrote is visible.
-    pub(crate) fn is_alone(&self) -> bool {
+    /// How many hold the piece. All that earlier holders wrote is visible.
+    pub(crate) fn users(&self) -> usize {
         // Acquire pairs with the release in `leave`.
-        users(&self.mapping).load(Ordering::Acquire) == 1
+        users(&self.mapping).load(Ordering::Acquire) as usize
     }
 
     /// Lets go before being dropped. The piece must not be touched through this lease afterwards.

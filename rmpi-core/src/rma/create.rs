@@ -17,7 +17,7 @@ use super::memory::{InPlace, Share, check_alignment};
 use super::offer::{Arrangement, Constructor, Element, Offer, gather};
 use super::part::{Blueprint, Location, Parts};
 use super::window::Window;
-use super::{PIECE_BYTES, pieces};
+use super::{PIECE_BYTES, pieces, spare};
 use crate::collective::{Collective, Team, Turn};
 use crate::comm::Comm;
 use crate::datatype::{BufferMut, Datatype};
@@ -141,7 +141,9 @@ impl Window {
 async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<Arc<Window>>> {
     let (engine, offer) = (comm.engine(), plan.offer());
     let refusal = Offer { wishes: Wishes::INVALID, ..Offer::default() };
-    let ours = Offer { id: engine.new_context_id().0, ..offer.clone().unwrap_or(refusal) };
+    let spare = spare::take(comm.size());
+    let spared = spare.as_deref().map(Lease::extent).unwrap_or_default();
+    let ours = Offer { id: engine.new_context_id().0, spare: spared, ..offer.clone().unwrap_or(refusal) };
     let offers = gather(turn, comm.size(), ours).await?;
     let arrangement = match offer.and_then(|_| Arrangement::of(plan.constructor(), &offers)) {
         Ok(arrangement) => arrangement,
@@ -149,13 +151,22 @@ async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<A
     };
 
     let root = Rank(0);
-    let made =
-        (comm.rank() == root).then(|| Lease::create(engine.member(), arrangement.len, arrangement.committed));
-    let mut extent = made.as_ref().and_then(|made| made.as_ref().ok()).map(Lease::extent).unwrap_or_default();
+    let spare =
+        spare.filter(|_| spared.len() >= arrangement.len && offers.iter().all(|offer| offer.spare == spared));
+    let made = (comm.rank() == root).then(|| match &spare {
+        Some(spare) => {
+            let (mapping, start) = spare.mapping();
+            // SAFETY: every holder has let go of the old window, and waits for the broadcast.
+            unsafe { mapping.bytes(start, arrangement.len).write_bytes(0, arrangement.len) };
+            Ok(Arc::clone(spare))
+        }
+        None => Lease::create(engine.member(), arrangement.len, arrangement.committed).map(Arc::new),
+    });
+    let mut extent =
+        made.as_ref().and_then(|made| made.as_deref().ok()).map(Lease::extent).unwrap_or_default();
     turn.perform(Collective::Broadcast { root, buffer: BufferMut::bytes(extent.as_mut_bytes()) }).await?;
-    let lease = made.unwrap_or_else(|| join(comm, extent));
     // Rank 0's lease must last until all have joined, whatever becomes of its window.
-    let lease = lease.map(Arc::new);
+    let lease = made.or(spare.map(Ok)).unwrap_or_else(|| join(comm, extent).map(Arc::new));
     let window = match &lease {
         Ok(lease) => build(comm, plan, &offers, &arrangement, Arc::clone(lease)).await,
         Err(error) => Err(error.clone()),

@@ -101,7 +101,7 @@ impl ExposedMemory {
 
     /// Makes the bytes ordinary again, if every window over them has been freed, or dropped on all its ranks.
     pub fn reclaim(self) -> Result<SharedMemory, Self> {
-        if self.0.lease.is_alone() { Ok(self.0) } else { Err(self) }
+        if self.0.lease.users() == 1 { Ok(self.0) } else { Err(self) }
     }
 }
 

@@ -34,6 +34,7 @@ mod passive;
 mod scope;
 mod shared_epoch;
 mod site;
+mod spare;
 mod state;
 mod stripes;
 mod transfer;

@@ -87,6 +87,8 @@ pub(super) struct Offer {
     pub(super) extent: Extent,
     /// The part's offset in that buffer, or its address in this process.
     pub(super) start: usize,
+    /// The lease that this rank has to spare, if any.
+    pub(super) spare: Extent,
     pub(super) process: i32,
     pub(super) constructor: u32,
 }

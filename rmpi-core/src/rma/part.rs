@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use super::dynamic::Bulletin;
 use super::site::Memory;
+use super::spare::Recycled;
 use super::stripes::{Stripe, Stripes};
 use super::view::View;
 use crate::heap::Lease;
@@ -178,7 +179,7 @@ pub(super) struct Parts {
     parts: Box<[Part]>,
     /// The leases of buffers that the window lies over.
     borrowed: Vec<Lease>,
-    _own: Arc<Lease>,
+    _own: Recycled,
 }
 
 impl Parts {
@@ -220,7 +221,7 @@ impl Parts {
                 }
             }
         };
-        Self { parts: blueprints.into_iter().map(build).collect(), borrowed, _own: own }
+        Self { parts: blueprints.into_iter().map(build).collect(), borrowed, _own: Recycled(own) }
     }
 
     /// Gives buffers back to their owners. No part may be opened afterwards.

@@ -1,10 +1,10 @@
 //! Keeps many frequent visitors away from something while its one owner changes it.
 //!
 //! A visitor writes only a word of its own, its *presence*, so visitors never contend. It announces itself and
-//! then looks at the gate; the owner shuts the gate and then looks at every presence. A fence on both sides
-//! makes one of them see the other. Visits are short and wait for nobody, so both sides merely yield.
+//! then looks at the gate; the owner shuts the gate and then looks at every presence. A light fence and a heavy
+//! one make one of them see the other. Visits are short and wait for nobody, so both sides merely yield.
 
-use super::primitive::{AtomicU32, AtomicU64, Ordering, fence, yield_now};
+use super::primitive::{AtomicU32, AtomicU64, Ordering, membarrier, yield_now};
 
 /// A gate over a word that starts as zero. The word counts openings and shuttings, so it is odd while shut.
 #[derive(Clone, Copy, Debug)]
@@ -16,13 +16,13 @@ pub(crate) struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     /// Waits until the gate is open, and goes in. One presence serves one visit at a time.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(self, presence: &'a AtomicU32) -> Visit<'a> {
         loop {
             // Release hands on what our last visit released, as this store hides that one.
             presence.store(self.name, Ordering::Release);
-            // Pairs with the fence in `shut`.
-            fence(Ordering::SeqCst);
+            // Pairs with the heavy fence in `shut`.
+            membarrier::light();
             // Acquire pairs with the release that opened the gate.
             let visit = Visit { presence, version: self.word.load(Ordering::Acquire) };
             if visit.version.is_multiple_of(2) {
@@ -43,7 +43,7 @@ impl<'a> Gate<'a> {
     ) -> T {
         let version = self.word.load(Ordering::Relaxed);
         self.word.store(version + 1, Ordering::Relaxed);
-        fence(Ordering::SeqCst);
+        membarrier::heavy();
         for presence in presences {
             // Acquire pairs with the release that ends a visit.
             while presence.load(Ordering::Acquire) == self.name {

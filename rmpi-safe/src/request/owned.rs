@@ -122,7 +122,7 @@ impl<T> OwnedRequest<T> {
         Self::start(value, OnDrop::Finish, |_| Ok(request), |value, outcome| outcome.map(|_| value()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn report(&mut self, outcome: Result<message::Status>) -> Result<T> {
         match mem::replace(&mut self.stage, Stage::Reported) {
             Stage::Running(held, _) => held.into_box().conclude(outcome),
@@ -136,7 +136,7 @@ impl<T> OwnedRequest<T> {
     /// # Errors
     /// The operation's own; `ProcAborted` if it waits for a rank that has finalized; `Request` if a test has
     /// taken the outcome.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(mut self) -> Result<T> {
@@ -185,7 +185,7 @@ impl<T> AsRef<message::Request> for OwnedRequest<T> {
 }
 
 impl<T> Drop for OwnedRequest<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if let Stage::Running(..) = self.stage
             && let Stage::Running(held, on_drop) = mem::replace(&mut self.stage, Stage::Reported)

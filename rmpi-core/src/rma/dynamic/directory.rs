@@ -2,16 +2,18 @@
 //!
 //! A region of more than `2^(c-1)` and at most `2^c` bytes is of class `c`, and is hashed by its class and the cell
 //! of `2^c` addresses that it starts in. So a lookup tries two cells for each class in use. The table lies in shared
-//! memory, and whoever uses it has the rank's gate, so all accesses are relaxed.
+//! memory. Its owner inserts at any time, and removes only with its gate shut, so a slot that has a length is whole
+//! and stays so while an origin is inside.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::pool::Block;
 
 /// An attached region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Entry {
+    /// Not zero.
     pub(super) start: usize,
     /// Not zero.
     pub(super) len: usize,
@@ -35,7 +37,7 @@ impl Entry {
     }
 }
 
-/// Start, length and block. All zeros is a slot never used, and a removed entry keeps just a nonzero block.
+/// Start, length and block. Without a length the slot is free, and if its start is zero too it has never been used.
 pub(super) type Slot = [AtomicU64; 3];
 
 /// A power of two of slots, of which at least one has never been used.
@@ -47,7 +49,11 @@ impl<'a> Directory<'a> {
     fn chain(self, class: u32, cell: usize) -> impl Iterator<Item = (&'a Slot, [usize; 3])> {
         let hash = (cell ^ (class as usize).rotate_right(8)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let (before, after) = self.0.split_at(hash >> (usize::BITS - self.0.len().ilog2()));
-        after.iter().chain(before).map(|slot| (slot, slot.each_ref().map(|word| word.load(Relaxed) as usize)))
+        after.iter().chain(before).map(|slot @ [start, len, block]| {
+            // Acquire pairs with the release in `store`, and so comes first.
+            let len = len.load(Acquire);
+            (slot, [start.load(Relaxed), len, block.load(Relaxed)].map(|word| word as usize))
+        })
     }
 
     fn home(self, entry: Entry) -> impl Iterator<Item = (&'a Slot, [usize; 3])> {
@@ -64,7 +70,7 @@ impl<'a> Directory<'a> {
             .flat_map(|class| {
                 [address >> class, (address >> class).wrapping_sub(1)].map(|cell| (class, cell))
             })
-            .flat_map(|(class, cell)| self.chain(class, cell).take_while(|&(_, words)| words != [0; 3]))
+            .flat_map(|(class, cell)| self.chain(class, cell).take_while(|&(_, words)| words[..2] != [0; 2]))
             .map(|(_, [start, len, block])| Entry { start, len, block: (block != 0).then_some(Block(block)) })
             .find(|entry| entry.contains(address))
     }
@@ -76,7 +82,7 @@ impl<'a> Directory<'a> {
 
     pub(super) fn remove(self, entry: Entry) {
         let found = self.home(entry).find(|(_, [start, len, _])| (*start, *len) == (entry.start, entry.len));
-        store(found.expect("the entry is in the table").0, [0, 0, 1]);
+        store(found.expect("the entry is in the table").0, [1, 0, 0]);
     }
 
     pub(super) fn clear(self) {
@@ -84,8 +90,10 @@ impl<'a> Directory<'a> {
     }
 }
 
-fn store(slot: &Slot, words: [usize; 3]) {
-    slot.iter().zip(words).for_each(|(cell, word)| cell.store(word as u64, Relaxed));
+fn store(slot: &Slot, [start, len, block]: [usize; 3]) {
+    slot[0].store(start as u64, Relaxed);
+    slot[2].store(block as u64, Relaxed);
+    slot[1].store(len as u64, Release);
 }
 
 #[cfg(test)]
@@ -100,7 +108,7 @@ mod tests {
 
         #[test]
         fn finds_what_a_list_would(
-            first in prop_oneof![Just(0usize), Just(isize::MAX as usize - 500)],
+            first in prop_oneof![Just(1usize), Just(isize::MAX as usize - 500)],
             regions in prop::collection::vec((0..3usize, 1..70usize, any::<bool>()), 1..30),
         ) {
             let slots: Vec<Slot> = (0..32).map(|_| Slot::default()).collect();
@@ -113,7 +121,7 @@ mod tests {
                 entries.push((entry, stays));
             }
             entries.iter().filter(|(_, stays)| !stays).for_each(|&(entry, _)| directory.remove(entry));
-            for address in first..end + 2 {
+            for address in first - 1..end + 2 {
                 let expected = entries.iter().find(|(entry, stays)| *stays && entry.contains(address));
                 prop_assert_eq!(directory.find(classes, address), expected.map(|&(entry, _)| entry));
             }

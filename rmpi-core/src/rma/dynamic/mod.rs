@@ -1,7 +1,7 @@
 //! Regions that a rank attaches to a dynamic window, and how origins find them.
 //!
 //! Each rank publishes a `directory` of its regions, behind a [`Gate`]. An origin is inside the gate for the whole
-//! of an access, and the owner shuts it to attach or detach. So an access that races with a detach either
+//! of an access, and the owner shuts it to detach. So an access that races with a detach either
 //! completes first or finds nothing, and a region's memory can be used again at once.
 //!
 //! A region in shared memory gets addresses that the job never gives out again, so a stale address, or one of
@@ -43,7 +43,7 @@ shared_struct! {
 }
 
 shared_struct! {
-    /// What a rank publishes. But for its own presence, that is read and written only under its gate.
+    /// What a rank publishes. The directory moves only while its gate is shut.
     pub(super) struct Bulletin {
         presence: Presence,
         gate: AtomicU64,
@@ -190,10 +190,8 @@ impl Attachments {
             self.rebuild(window, &mut ledger)?;
         }
         let directory = self.directory(window, own)?.expect("a directory with room exists");
-        window.behind_gate(|bulletin| {
-            directory.insert(entry);
-            bulletin.classes.store(bulletin.classes.load(Relaxed) | entry.class_bit(), Relaxed);
-        });
+        window.bulletin(own).classes.fetch_or(entry.class_bit(), Relaxed);
+        directory.insert(entry);
         ledger.room -= 1;
         ledger.regions.insert(start, entry);
         Ok(())
@@ -306,7 +304,11 @@ impl<W: Handle> Region<W> {
     /// Also `RmaAttach` if it overlaps an attached region.
     pub fn attach_in_place(window: W, InPlace { address, len }: InPlace) -> Result<Self> {
         window.attachable()?;
-        ensure!(len <= MAX_BYTES, RmaAttach, "cannot attach {len} bytes to a window");
+        ensure!(
+            len <= MAX_BYTES && (address > 0 || len == 0),
+            RmaAttach,
+            "cannot attach {len} bytes at address {address:#x}"
+        );
         window.bulletin(window.rank()).process.store(admit_siblings(), Relaxed);
         Self::publish(window, Entry { start: address, len, block: None })
     }

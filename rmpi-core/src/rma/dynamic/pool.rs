@@ -102,7 +102,7 @@ impl Pool {
         let lease = chunks.lease(block, || {
             let lease = Lease::create(member, 1 << block.0.ilog2(), 0)?;
             let words: [u64; 2] = zerocopy::transmute!(lease.extent());
-            // The gate orders these before any origin learns of a block in the chunk.
+            // An origin learns of a block in the chunk by an acquire, from the directory or the gate.
             listing[block.chunk()]
                 .iter()
                 .zip(words)

@@ -1,0 +1,32 @@
+//! The lease of the last small window that this process has let go of, kept for the next.
+//!
+//! Mapping and freeing memory is nine tenths of what a small window costs. A spare serves again only if all ranks of
+//! the new window offer the same one and nobody else holds it, which shows that the old window is gone everywhere.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::PIECE_BYTES;
+use crate::heap::Lease;
+
+static SPARE: Mutex<Option<Arc<Lease>>> = Mutex::new(None);
+
+fn swap(lease: Option<Arc<Lease>>) -> Option<Arc<Lease>> {
+    std::mem::replace(&mut SPARE.lock().unwrap_or_else(PoisonError::into_inner), lease)
+}
+
+/// The spare, if this many processes hold it.
+pub(super) fn take(holders: usize) -> Option<Arc<Lease>> {
+    swap(None).filter(|lease| lease.users() == holders)
+}
+
+/// A window's own lease. Drop it after the window's last access.
+pub(super) struct Recycled(pub(super) Arc<Lease>);
+
+impl Drop for Recycled {
+    fn drop(&mut self) {
+        // One this small has been committed whole.
+        if self.0.extent().len() <= PIECE_BYTES {
+            swap(Some(Arc::clone(&self.0)));
+        }
+    }
+}

@@ -55,7 +55,7 @@ pub enum ErrorClass {
     RmaAttach,
     /// The call is not defined on a window that was made this way.
     RmaFlavor,
-    /// An assert means nothing to the call, or differs from a peer's.
+    /// An assert means nothing to the call.
     Assert,
     /// An info object lacks the key.
     InfoNoKey,

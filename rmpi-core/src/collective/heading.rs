@@ -54,7 +54,7 @@ const LONG: Field = TYPE.after(1);
 const MORE: Field = LONG.after(1);
 /// Whether the library makes the call for itself. It trusts what it receives, so no user's call may pass for one.
 const PRIVATE: Field = MORE.after(1);
-/// The root, or in a reduce-scatter a hash of the counts.
+/// The root, or in a reduce-scatter a hash of the counts, or in a barrier the label.
 const ROOT: Field = PRIVATE.after(15);
 
 const _: () = assert!(Op::ALL.len() <= OPERATOR.max() as usize && Primitive::ALL.len() < TYPE.max() as usize);
@@ -82,6 +82,11 @@ impl Heading {
     #[inline]
     pub(super) fn rooted(self, root: Rank) -> Self {
         self.set(ROOT, root.0 as u32)
+    }
+
+    #[inline]
+    pub(super) fn meeting(label: u16) -> Self {
+        Self::new(Kind::Barrier).private().set(ROOT, label.into())
     }
 
     pub(super) fn divided(self, counts: &[usize]) -> Self {
@@ -142,6 +147,8 @@ impl Heading {
             error!(Other, "this rank is in {self}, but rank {rank} is in {theirs}")
         } else if differs(ROOT) && self.get(KIND) == Kind::ReduceScatter as u32 {
             error!(Count, "this rank is in {self}, but rank {rank} has other counts")
+        } else if differs(ROOT) && self.get(KIND) == Kind::Barrier as u32 {
+            error!(RmaSync, "rank {rank} makes another call on the window, or gives other asserts")
         } else if differs(ROOT) {
             let (ours, theirs) = (self.get(ROOT), theirs.get(ROOT));
             error!(Root, "this rank is in {self} with root {ours}, but rank {rank} has root {theirs}")

@@ -14,7 +14,7 @@ use super::turn::{Baton, Turn};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
-use crate::message::{Context, ContextId, Request, Status};
+use crate::message::{Context, ContextId, Procedure, Request, Status};
 use crate::op::Op;
 use crate::sync::biased::BiasedLock;
 
@@ -194,18 +194,15 @@ impl Team {
         call.check(self.seat()).map(drop)
     }
 
-    /// A call of the library's own, within an `async` operation. It takes its place in the order now.
+    /// A barrier of a window's, which succeeds only if all ranks give the same `label` of at most 15 bits.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn perform<'a>(&'a self, mut call: Collective<'a>) -> impl Future<Output = Result<()>> + Send {
-        let seat = self.seat();
-        let rest = match call.check(seat).map(Heading::private) {
-            Ok(heading) => Ok(Turn::unless_direct(self, heading, &mut call, true)
-                .map(|mut turn| Box::pin(async move { turn.carry_out(seat, heading, &mut call).await }))),
-            Err(error) => Err(error),
-        };
-        async move {
-            let Some(rest) = rest? else { return Ok(()) };
-            rest.await
+    pub(crate) fn meet(&self, label: u16) -> Procedure<impl Future<Output = Result<()>> + Send> {
+        let heading = Heading::meeting(label);
+        match Turn::unless_direct(self, heading, &mut Collective::Barrier, true) {
+            None => Procedure::over(Ok(())),
+            Some(mut turn) => Procedure::boxed(async move {
+                turn.carry_out(self.seat(), heading, &mut Collective::Barrier).await
+            }),
         }
     }
 }

@@ -68,7 +68,7 @@ impl<T, F: Future<Output = Result<T>>> Procedure<F> {
     }
 
     /// Its outcome, if it has needed no waiting.
-    #[inline]
+    #[inline(always)]
     pub fn try_outcome(self) -> Result<Result<T>, Self> {
         match self.0 {
             Stage::Over(outcome) => Ok(outcome),

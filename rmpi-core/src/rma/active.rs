@@ -12,11 +12,11 @@ use super::part::Reach;
 use super::scope::{Kind, Scope};
 use super::state::{Meeting, Mode, Posted, State};
 use super::window::{Handle, Window};
+use crate::error;
 use crate::error::Result;
 use crate::group::Group;
 use crate::ids::Rank;
 use crate::message::Procedure;
-use crate::{ensure, error};
 
 impl<W: Handle> Epoch<W> {
     /// Opens an epoch in which every rank may access every part. Collective.
@@ -37,9 +37,10 @@ impl<W: Handle> Epoch<W> {
         Procedure::new(async move {
             asserts.check("a fence", Asserts::OF_FENCE)?;
             window.enter(|state| state.begin("a fence", Mode::Fenced)).await?;
+            let made = begun(&window);
+            window.meet(Meeting::OpenFence, asserts).body().await?;
             window.parts.iter().for_each(|part| part.set_reach(Reach::Active));
-            let (made, mut epoch) = (begun(&window), Self { window, scope: Scope::OVER });
-            epoch.pass_fence(Meeting::OpenFence, asserts).await.map(|()| (epoch, made))
+            Ok((Self { scope: window.fenced(asserts), window }, made))
         })
     }
 
@@ -47,23 +48,22 @@ impl<W: Handle> Epoch<W> {
     ///
     /// # Errors
     /// `RmaSync` if this is no fence epoch, and as for [`fence`](Self::fence).
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, asserts: Asserts) -> Procedure<impl Future<Output = Result<()>> + Send> {
-        Procedure::new(async move {
-            asserts.check("a fence", Asserts::OF_FENCE)?;
-            ensure!(self.scope.kind() == Kind::Fence, RmaSync, "only an open fence epoch has a next one");
-            self.pass_fence(Meeting::NextFence, asserts).await
-        })
-    }
-
-    /// The epoch includes no rank unless this succeeds.
-    #[inline]
-    async fn pass_fence(&mut self, meeting: Meeting, asserts: Asserts) -> Result<()> {
-        self.scope = Scope::OVER;
-        self.window.meet(meeting, asserts).await?;
-        let ranks = if asserts.contains(Asserts::NO_SUCCEED) { 0 } else { self.window.parts.len() };
-        self.scope = Scope::new(Kind::Fence, 0..ranks);
-        Ok(())
+        let Self { window, scope } = self;
+        if let Err(error) = asserts.check("a fence", Asserts::OF_FENCE) {
+            return Procedure::over(Err(error));
+        }
+        if scope.kind() != Kind::Fence {
+            return Procedure::over(Err(error!(RmaSync, "only an open fence epoch has a next one")));
+        }
+        // The epoch includes no rank unless the meeting succeeds.
+        *scope = Scope::OVER;
+        let fenced = window.fenced(asserts);
+        match window.meet(Meeting::NextFence, asserts).try_outcome() {
+            Ok(outcome) => Procedure::over(outcome.map(|()| *scope = fenced)),
+            Err(rest) => Procedure::boxed(async move { rest.body().await.map(|()| *scope = fenced) }),
+        }
     }
 
     /// Waits until each of `targets` has posted to this rank, and opens an epoch on them.
@@ -198,6 +198,12 @@ const POSTS: usize = 0;
 const COMPLETES: usize = 1;
 
 impl Window {
+    /// The scope of the epoch after a fence.
+    #[inline(always)]
+    fn fenced(&self, asserts: Asserts) -> Scope {
+        Scope::new(Kind::Fence, 0..if asserts.contains(Asserts::NO_SUCCEED) { 0 } else { self.parts.len() })
+    }
+
     /// The ranks that the members of `group` have in this window.
     ///
     /// # Errors

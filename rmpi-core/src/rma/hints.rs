@@ -5,12 +5,10 @@ use std::sync::atomic::Ordering;
 use typed_builder::TypedBuilder;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::asserts::Asserts;
 use super::offer::{Constructor, gather};
-use super::state::{Meeting, Mode};
+use super::state::Mode;
 use super::stripes::DEFAULT_WIDTH;
 use super::window::Window;
-use crate::collective::Collective;
 use crate::error::Result;
 use crate::info::{ASSERTED_KINDS, Info};
 use crate::message::Procedure;
@@ -215,13 +213,13 @@ impl Window {
         let turn = refusal.map_or_else(|| Ok(self.team.turn()), Err);
         Procedure::new(async move {
             let (mut turn, wishes) = (turn?, Wishes::of(&info));
-            window.meet_in(Some(&mut turn), Meeting::SetInfo, Asserts::NONE).await?;
-            let all =
-                gather(&mut turn, window.parts.len(), wishes.clone().unwrap_or(Wishes::INVALID)).await?;
+            let poison = |cause| window.poison("sets the window's hints", &cause);
+            let ours = wishes.clone().unwrap_or(Wishes::INVALID);
+            let all = gather(&mut turn, window.parts.len(), ours).await.map_err(poison)?;
             wishes.and_then(|_| Wishes::check_all(all.into_iter()))?;
             window.take_hints(info, None);
             // Others read `no_locks` as soon as they return.
-            turn.perform(Collective::Barrier).await
+            gather(&mut turn, window.parts.len(), 0u8).await.map(drop).map_err(poison)
         })
     }
 

@@ -104,7 +104,7 @@ impl<W: Handle> Frozen<W> {
             window.check_lends("freezing")?;
             window.enter(|state| state.begin("freezing", Mode::Frozen)).await?;
             let made = begun(&window);
-            window.meet(Meeting::Freeze, Asserts::NONE).await?;
+            window.meet(Meeting::Freeze, Asserts::NONE).body().await?;
             Ok((Self { window, thawing: false }, made))
         })
     }

@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use super::asserts::Asserts;
 use super::window::Window;
-use crate::collective::{Collective, Reduction, Turn};
-use crate::datatype::BufferMut;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorClass, Result};
 use crate::ids::Rank;
 use crate::message::Procedure;
-use crate::op::Op;
 use crate::{ensure, error};
 
 /// How this process uses the window's memory.
@@ -113,7 +110,7 @@ impl State {
     }
 }
 
-/// The collective calls on a window.
+/// The calls on a window at which its ranks wait for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Meeting {
     OpenFence,
@@ -121,34 +118,25 @@ pub(super) enum Meeting {
     CloseFence,
     Freeze,
     Thaw,
-    SetInfo,
     Free,
 }
 
 impl Meeting {
-    const NAMES: [&str; 7] = [
-        "opens a fence epoch",
-        "goes on to the next fence epoch",
-        "closes its fence epoch",
-        "freezes the window",
-        "thaws the window",
-        "sets the window's hints",
-        "frees the window",
-    ];
-
-    /// One bit for the call, and one of two for each assert that must agree. The union of equal words is the same.
-    #[inline]
-    fn word(self, asserts: Asserts) -> u16 {
-        let either = |assert| 1 << u16::from(asserts.contains(assert));
-        1 << self as u16 | either(Asserts::NO_PRECEDE) << 8 | either(Asserts::NO_SUCCEED) << 10
+    /// What all ranks must have alike.
+    #[inline(always)]
+    fn label(self, asserts: Asserts) -> u16 {
+        let has = |assert| u16::from(asserts.contains(assert));
+        (self as u16) << 2 | has(Asserts::NO_PRECEDE) << 1 | has(Asserts::NO_SUCCEED)
     }
 
-    #[cold]
-    fn mismatch(self, union: u16) -> Error {
-        let ours = Self::NAMES[self as usize];
-        match Self::NAMES.get((union & !(1 << self as u16)).trailing_zeros() as usize) {
-            Some(theirs) => error!(RmaSync, "this rank {ours} where another {theirs}"),
-            None => error!(Assert, "some ranks give a fence NO_PRECEDE or NO_SUCCEED, and some do not"),
+    fn deed(self) -> &'static str {
+        match self {
+            Self::OpenFence => "opens a fence epoch",
+            Self::NextFence => "goes on to the next fence epoch",
+            Self::CloseFence => "closes its fence epoch",
+            Self::Freeze => "freezes the window",
+            Self::Thaw => "thaws the window",
+            Self::Free => "frees the window",
         }
     }
 }
@@ -205,36 +193,22 @@ impl Window {
 
     /// Waits for all ranks to make the same call. Whatever they wrote before it is visible afterwards.
     #[inline(always)]
-    pub(super) fn meet(&self, meeting: Meeting, asserts: Asserts) -> impl Future<Output = Result<()>> + Send {
-        self.meet_in(None, meeting, asserts)
-    }
-
-    /// Like [`meet`](Self::meet), in a turn on the window's team that the caller may have taken already.
-    #[inline]
-    pub(super) async fn meet_in(
+    pub(super) fn meet(
         &self,
-        turn: Option<&mut Turn>,
         meeting: Meeting,
         asserts: Asserts,
-    ) -> Result<()> {
-        let ours = meeting.word(asserts);
-        let mut union = [ours];
-        let reduction = Reduction::new(None, BufferMut::of(&mut union), &Op::BitwiseOr.into())?;
-        let outcome = match turn {
-            Some(turn) => Box::pin(turn.perform(Collective::AllReduce(reduction))).await,
-            None => self.team.perform(Collective::AllReduce(reduction)).await,
-        };
-        match outcome {
-            Ok(()) if union == [ours] => Ok(()),
-            Ok(()) => Err(self.poison(meeting.mismatch(union[0]))),
-            Err(error) => Err(self.poison(error)),
+    ) -> Procedure<impl Future<Output = Result<()>> + Send> {
+        let checked = move |outcome: Result<()>| outcome.map_err(|cause| self.poison(meeting.deed(), &cause));
+        match self.team.meet(meeting.label(asserts)).try_outcome() {
+            Ok(outcome) => Procedure::over(checked(outcome)),
+            Err(rest) => Procedure::boxed(async move { checked(rest.body().await) }),
         }
     }
 
     /// Ends a fence epoch or a freeze. Calls that open another wait for that.
     pub(super) async fn part_ways(&self, meeting: Meeting) -> Result<()> {
         let _ending = self.ending();
-        self.meet(meeting, Asserts::NONE).await?;
+        self.meet(meeting, Asserts::NONE).body().await?;
         self.state.lock().shift(Mode::Idle);
         Ok(())
     }
@@ -253,8 +227,13 @@ impl Window {
         Ending(self.retain())
     }
 
+    /// Records that a collective has failed while this rank did `deed`.
     #[cold]
-    pub(super) fn poison(&self, cause: Error) -> Error {
+    pub(super) fn poison(&self, deed: &str, cause: &Error) -> Error {
+        let is_mismatch =
+            cause.class() != ErrorClass::ProcAborted && self.context.engine().check_open().is_ok();
+        let class = if is_mismatch { ErrorClass::RmaSync } else { cause.class() };
+        let cause = Error::new(class, format_args!("this rank {deed}, but {cause}"));
         let mut state = self.state.lock();
         state.mode = Mode::Poisoned;
         state.poison.get_or_insert_with(|| cause.clone());

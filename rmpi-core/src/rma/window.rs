@@ -212,7 +212,7 @@ impl Window {
             window.enter(|state| state.begin("free", Mode::Freed)).await?;
             // Before the meeting, so that a buffer's owner finds it unused afterwards.
             window.parts.release_buffers();
-            window.meet(Meeting::Free, Asserts::NONE).await?;
+            window.meet(Meeting::Free, Asserts::NONE).body().await?;
             deleted.map(|()| last(window))
         })
     }

@@ -146,7 +146,7 @@ epochs! {
 
 impl<T, K> Fence<'_, T, K> {
     /// Ends this epoch and opens the next, with one synchronisation. Collective. It fails like [`Window::fence`].
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[expect(clippy::should_implement_trait, reason = "an epoch is no iterator")]
     pub fn next(&mut self) -> Result<()> {

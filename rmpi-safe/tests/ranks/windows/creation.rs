@@ -205,6 +205,28 @@ fn every_rank_reads_every_part_of_a_frozen_window(world: SimpleCommunicator) -> 
     window.free()
 }
 
+#[rmpi_safe::test(ranks = 3)]
+fn a_new_window_is_zeroed_and_apart_from_those_that_some_rank_still_has(
+    world: SimpleCommunicator,
+) -> Result<()> {
+    let pair = world.split_by_color(Color::with_value(world.rank() / 2)).unwrap();
+    let mut kept = Vec::new();
+    for round in 1..60 {
+        let mut window =
+            Window::<i32>::allocate(if round % 5 == 0 { &pair } else { &world }, 100 - round as usize)?;
+        assert!(window.local()?.iter().all(|&value| value == 0));
+        window.local()?.fill(round);
+        window.fence()?.close()?;
+        if round % 7 == world.rank() {
+            kept.push((round, window));
+        }
+    }
+    for (round, window) in kept {
+        assert_eq!(window.lock_all()?.fetch(0, 0)?, round);
+    }
+    Ok(())
+}
+
 #[rmpi_safe::test(ranks = 2)]
 fn a_hundred_thousand_windows_leave_nothing_behind(world: SimpleCommunicator) -> Result<()> {
     assert_flat(&world, 100_000, |cycle| {

@@ -2,7 +2,8 @@
 
 use std::mem::forget;
 
-use rmpi_safe::error::ErrorClass::{Other, RmaFlavor, RmaSync, Type};
+use rmpi_safe::error::ErrorClass::{Other, ProcAborted, RmaFlavor, RmaSync, Type};
+use rmpi_safe::window::AnyWindow;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::*;
@@ -108,29 +109,30 @@ fn a_program_s_own_collective_is_never_taken_for_a_window_s(world: SimpleCommuni
 
 #[rmpi_safe::test(ranks = [2, 3])]
 fn ranks_that_make_different_calls_poison_the_window(world: SimpleCommunicator) -> Result<()> {
-    type Call = fn(&mut Window<u8>) -> Result<()>;
-    let (fence, freeze): (Call, Call) =
-        (|window| window.fence().map(drop), |window| window.freeze().map(drop));
-    let pairs: [(Call, Call, &str); 3] = [
-        (fence, freeze, "freezes the window"),
-        (fence, |window| window.set_info(&Info::new()), "sets the window's hints"),
-        (|window| window.fence()?.close(), |window| window.fence()?.next(), "closes its fence epoch"),
+    type Call = (fn(&mut Window<u8>) -> Result<()>, &'static str);
+    let fence: Call = (|window| window.fence().map(drop), "opens a fence epoch");
+    let pairs: [[Call; 2]; 4] = [
+        [fence, (|window| window.freeze().map(drop), "freezes the window")],
+        [fence, (|window| window.set_info(&Info::new()), "sets the window's hints")],
+        [fence, (|window| AnyWindow::as_core(window).free().wait(), "frees the window")],
+        [
+            (|window| window.fence()?.close(), "closes its fence"),
+            (|window| window.fence()?.next(), "goes on to the next"),
+        ],
     ];
-    for (first, others, words) in pairs {
-        let mut window = Window::allocate(&world, 1)?;
-        let error = if world.rank() == 0 { first } else { others }(&mut window).unwrap_err();
-        assert!(error.class() == RmaSync && error.to_string().contains(words), "{error}");
-        assert_fails(window.local(), RmaSync, "on a window that is poisoned, because this rank");
-        assert_fails(window.lock_all(), RmaSync, "poisoned");
-        assert_fails(window.post(&[]), RmaSync, "poisoned");
-        assert_fails(window.into_vec(), RmaSync, "poisoned");
-    }
-    let mut window = Window::<u8>::allocate(&world, 1)?;
-    match world.rank() {
-        0 => {
-            assert_fails(window.into_vec(), RmaSync, "this rank frees the window where another opens a fence")
-        }
-        _ => assert_fails(window.fence(), RmaSync, "this rank opens a fence epoch where another frees"),
+    // A window's collectives move from messages to shared memory after some use.
+    for (pair, warm_up) in pairs.into_iter().flat_map(|pair| [(pair, 0), (pair, 300)]) {
+        let ((call, deed), mut window) = (pair[usize::from(world.rank() > 0)], Window::allocate(&world, 1)?);
+        (0..warm_up).try_for_each(|_| window.fence()?.close())?;
+        let error = call(&mut window).unwrap_err();
+        let (class, words) =
+            (error.class(), &format!("on a window that is poisoned, because this rank {deed}"));
+        // Among three, a rank may only learn that another has given up.
+        assert!(class == RmaSync || class == ProcAborted && world.size() > 2, "{error:?}");
+        assert_fails(window.local(), class, words);
+        assert_fails(window.lock_all(), class, words);
+        assert_fails(window.post(&[]), class, words);
+        assert_fails(window.into_vec(), class, words);
     }
     Ok(())
 }

@@ -69,7 +69,7 @@ fn each_call_takes_only_its_own_asserts(world: SimpleCommunicator) -> Result<()>
     epoch.close().wait()?;
 
     let lopsided = if own.0 == 0 { Asserts::NO_PRECEDE } else { Asserts::NONE };
-    assert_eq!(class(Epoch::fence(window, lopsided).wait()), Some(Assert));
+    assert_eq!(class(Epoch::fence(window, lopsided).wait()), Some(RmaSync));
     Ok(())
 }
 

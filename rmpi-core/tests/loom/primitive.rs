@@ -2,7 +2,7 @@
 
 use loom::sync::{Condvar, Mutex};
 
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering, fence};
 pub(crate) use loom::thread::yield_now;
 
 #[derive(Default)]

@@ -98,7 +98,7 @@ pub unsafe trait Source: AsCommunicator {
     }
 
     /// Starts a [`receive_into_with_tag`](Self::receive_into_with_tag).
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     #[doc(alias = "MPI_Irecv")]
     fn immediate_receive_into_with_tag<'a, Sc, Buf>(
@@ -119,7 +119,7 @@ pub unsafe trait Source: AsCommunicator {
     }
 
     /// Starts a [`receive_into`](Self::receive_into).
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     fn immediate_receive_into<'a, Sc, Buf>(&self, scope: Sc, buf: &'a mut Buf) -> Request<'a, Buf, Sc>
     where

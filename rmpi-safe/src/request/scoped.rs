@@ -37,7 +37,7 @@ impl<'a, D: ?Sized> Loan<'a, D> {
         &self.request
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn wait(mut self) -> error::Result<(Status, &'a D)> {
         let status = self.request.wait()?;
         // SAFETY: the operation is complete (Loan).
@@ -64,7 +64,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     /// Runs `start`, which starts an operation that reads `data`, and panics if it fails.
     ///
     /// That operation may use anything that is borrowed for `'a`: the result is completed or dropped in time.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub(crate) fn reading(
         scope: S,
@@ -75,7 +75,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     }
 
     /// Like [`reading`](Self::reading), for an operation that writes `data`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub(crate) fn writing(
         scope: S,
@@ -88,7 +88,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
         Self::enclose(Loan { request, data, lends: PhantomData }, scope)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     fn enclose(loan: Loan<'a, D>, scope: S) -> Self {
         scope.register();
@@ -97,7 +97,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
 
     /// # Safety
     /// The loan is completed or dropped within `'a`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn into_parts(self) -> (Loan<'a, D>, S) {
         let this = ManuallyDrop::new(self);
         // SAFETY: each field is read once, and the caller takes over from the scope (Enclosed).
@@ -110,13 +110,13 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
 
     /// # Safety
     /// The loan is completed or dropped within `'a`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn into_loan(self) -> Loan<'a, D> {
         // SAFETY: the caller's promise.
         unsafe { self.into_parts() }.0
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn finish(self) -> error::Result<(Status, &'a D)> {
         // SAFETY: it is completed or dropped here.
         unsafe { self.into_loan() }.wait()
@@ -158,7 +158,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     }
 
     /// Waits for the operation.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(self) -> Status {
@@ -173,7 +173,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     }
 
     /// Waits for the operation, and returns nothing.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn wait_without_status(self) {
         self.wait();

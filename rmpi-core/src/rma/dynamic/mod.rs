@@ -33,19 +33,20 @@ use crate::ids::Rank;
 use crate::os::foreign::{Foreign, admit_siblings};
 use crate::os::memory::{Mapping, shared_struct};
 use crate::sync::biased::{BiasedLock, Guard};
-use crate::sync::gate::{Gate, Visit};
+use crate::sync::gate::{Gate, Presence, Visit};
 use crate::{ensure, error};
 
 shared_struct! {
-    struct Presence {
-        word: AtomicU32,
+    struct Whereabouts {
+        inside: AtomicU32,
+        favourite: AtomicU64,
     }
 }
 
 shared_struct! {
     /// What a rank publishes. The directory moves only while its gate is shut.
     pub(super) struct Bulletin {
-        presence: Presence,
+        presence: Whereabouts,
         gate: AtomicU64,
         /// The block of the directory, or zero.
         table: AtomicU64,
@@ -64,6 +65,18 @@ struct Recent {
     start: usize,
     /// Valid while the rank's gate has that version.
     memory: Memory<'static>,
+    /// How many more accesses in a row make it this rank's favourite at the gate.
+    countdown: u32,
+}
+
+/// The fences of this many accesses cost about as much as the heavy one that detaching a favourite takes.
+const STREAK: u32 = 1024;
+
+impl Recent {
+    #[inline(always)]
+    fn slice(&self, rank: Rank, address: usize, len: usize) -> Option<Memory<'static>> {
+        self.memory.slice(address.wrapping_sub(self.start), len).filter(|_| self.rank == rank)
+    }
 }
 
 /// This rank's account of its own regions.
@@ -106,27 +119,41 @@ impl Attachments {
         len: usize,
     ) -> Result<(Memory<'a>, Pin<'a>)> {
         let mut recent = self.recent.lock();
-        let visit = window.gate(rank).enter(&window.own_part().bulletin().presence.word);
-        let within = |recent: &Recent| recent.memory.slice(address.wrapping_sub(recent.start), len);
-        let known = recent.as_ref().filter(|recent| (recent.rank, recent.version) == (rank, visit.version));
-        let memory = match known.and_then(within) {
-            Some(memory) => memory,
-            None => {
-                *recent = self.look_up(window, rank, visit.version, address)?;
-                recent.as_ref().and_then(within).ok_or_else(|| {
-                    let fault = if recent.is_some() { "runs past the end of its" } else { "is in no" };
-                    error!(
-                        RmaRange,
-                        "{call} of {len} bytes at address {address:#x} {fault} attached region on rank {rank}"
-                    )
-                })?
-            }
-        };
+        if let Some(favourite @ Recent { countdown: 0, version, .. }) = &*recent
+            && let Some(memory) = favourite.slice(rank, address, len)
+            && let Some(visit) = window.gate(rank).enter_for_favourite(window.presence(), *version)
+        {
+            return Ok((memory, Pin { _visit: visit, _presence: recent }));
+        }
+        let visit = window.gate(rank).enter(window.presence());
+        let memory = self.recall(window, &mut recent, &visit, rank, address)?.slice(rank, address, len);
+        let memory = memory.ok_or_else(|| {
+            error!(RmaRange, "{call} of {len} bytes at address {address:#x} runs past the end of its attached region on rank {rank}")
+        })?;
         Ok((memory, Pin { _visit: visit, _presence: recent }))
     }
 
-    /// The caller is inside the rank's gate.
+    /// The region that `address` lies in, which becomes the recent one.
     #[inline(never)]
+    fn recall<'a>(
+        &self,
+        window: &Window,
+        recent: &'a mut Option<Recent>,
+        visit: &Visit<'_>,
+        rank: Rank,
+        address: usize,
+    ) -> Result<&'a Recent> {
+        let known = recent.take().filter(|known| known.version == visit.version && known.slice(rank, address, 1).is_some());
+        let found = known.map_or_else(|| self.look_up(window, rank, visit.version, address), |known| Ok(Some(known)))?;
+        let found = recent.insert(found.ok_or_else(|| error!(RmaRange, "address {address:#x} is in no attached region on rank {rank}"))?);
+        if found.countdown == 1 {
+            window.presence().name_favourite(found.start as u64);
+        }
+        found.countdown = found.countdown.saturating_sub(1);
+        Ok(found)
+    }
+
+    /// The caller is inside the rank's gate.
     fn look_up(&self, window: &Window, rank: Rank, version: u64, address: usize) -> Result<Option<Recent>> {
         let classes = window.bulletin(rank).classes.load(Relaxed);
         let found = self.directory(window, rank)?.and_then(|directory| directory.find(classes, address));
@@ -145,7 +172,7 @@ impl Attachments {
                 )),
             }
         };
-        Ok(Some(Recent { rank, version, start: entry.start, memory }))
+        Ok(Some(Recent { rank, version, start: entry.start, memory, countdown: STREAK }))
     }
 
     fn chunks(&self, rank: Rank) -> &Chunks {
@@ -206,7 +233,7 @@ impl Attachments {
         ledger.regions.values().for_each(|&entry| directory.insert(entry));
         let classes = ledger.regions.values().fold(0, |classes, entry| classes | entry.class_bit());
         let (old, old_slots) = window.bulletin(own).table();
-        window.behind_gate(|bulletin| {
+        window.behind_gate(None, |bulletin| {
             bulletin.table.store(block.0 as u64, Relaxed);
             bulletin.slots.store(slots as u64, Relaxed);
             bulletin.classes.store(classes, Relaxed);
@@ -223,12 +250,17 @@ impl Attachments {
         if ledger.regions.remove(&entry.start).is_some() {
             let directory =
                 self.directory(window, window.rank()).ok().flatten().expect("an entry has a directory");
-            window.behind_gate(|_| directory.remove(entry));
+            window.behind_gate(Some(entry), |_| directory.remove(entry));
         }
     }
 }
 
 impl Bulletin {
+    #[inline]
+    fn presence(&self) -> Presence<'_> {
+        Presence { inside: &self.presence.inside, favourite: &self.presence.favourite }
+    }
+
     fn table(&self) -> (Option<Block>, usize) {
         let block = self.table.load(Relaxed) as usize;
         ((block != 0).then_some(Block(block)), self.slots.load(Relaxed) as usize)
@@ -246,16 +278,21 @@ impl Window {
         Gate { word: &self.bulletin(rank).gate, name: rank.index() as u32 + 1 }
     }
 
-    /// Changes this rank's bulletin or directory. The caller holds the ledger.
-    fn behind_gate(&self, change: impl FnOnce(&Bulletin)) {
-        let presences = self.parts.iter().map(|part| &part.bulletin().presence.word);
-        self.gate(self.rank()).shut(presences, || change(self.bulletin(self.rank())));
+    #[inline]
+    fn presence(&self) -> Presence<'_> {
+        self.own_part().bulletin().presence()
+    }
+
+    /// Changes this rank's bulletin or directory, and perhaps ends all access to a region. The caller holds the ledger.
+    fn behind_gate(&self, removed: Option<Entry>, change: impl FnOnce(&Bulletin)) {
+        let (presences, own) = (self.parts.iter().map(|part| part.bulletin().presence()), self.rank());
+        self.gate(own).shut(presences, removed.map(|entry| entry.start as u64), || change(self.bulletin(own)));
     }
 
     /// Makes sure that no origin goes on to join a chunk, as this rank is about to let go of them.
     pub(super) fn withdraw_regions(&mut self) {
         if self.attachments.is_some() {
-            self.behind_gate(|bulletin| bulletin.table.store(0, Relaxed));
+            self.behind_gate(None, |bulletin| bulletin.table.store(0, Relaxed));
         }
     }
 

@@ -138,8 +138,9 @@ fn an_access_that_races_with_a_detach_completes_first_or_fails(world: SimpleComm
         let region = (world.rank() == 0).then(|| window.attach(vec![0; 2 * LEN])).transpose()?;
         let at = world.broadcast(0, region.as_ref().map_or(RemoteAddress::NULL, Region::address))?;
         let mut successes = 0;
+        // After a long run of accesses to one region, an origin takes a lighter path.
         let detached = region.map(|region| {
-            while epoch.fetch(0, at).unwrap() < round % 10 {
+            while epoch.fetch(0, at).unwrap() < if round % 20 == 0 { 1200 } else { round % 10 } {
                 std::thread::yield_now();
             }
             region.detach()

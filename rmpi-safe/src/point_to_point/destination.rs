@@ -17,7 +17,7 @@ fn send<D: Destination + ?Sized, Buf: Buffer + ?Sized>(to: &D, mode: SendMode, b
     context.send(rank, ids::Tag(tag), mode, lower(buf)).or_panic();
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 #[track_caller]
 fn start<'a, D, Sc, Buf>(to: &D, mode: SendMode, scope: Sc, buf: &'a Buf, tag: Tag) -> Request<'a, Buf, Sc>
 where
@@ -27,7 +27,12 @@ where
 {
     let (context, rank) = (to.as_communicator().as_core(), ids::Rank(to.destination_rank()));
     // SAFETY: the buffer is borrowed for the request's `'a`.
-    Request::reading(scope, buf, |buf| unsafe { context.start_send(rank, ids::Tag(tag), mode, lower(buf)) })
+    Request::reading(
+        scope,
+        buf,
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        |buf| unsafe { context.start_send(rank, ids::Tag(tag), mode, lower(buf)) },
+    )
 }
 
 /// The four calls of one mode: blocking and immediate, each with a tag and with tag 0.
@@ -56,7 +61,7 @@ macro_rules! sends {
 
         #[doc = concat!("Starts a [`", stringify!($tagged), "`](Self::", stringify!($tagged), ").")]
         $(#[doc = concat!("\n# Safety\n", $safety)])?
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         #[track_caller]
         #[doc(alias = $immediate_alias)]
         $($unsafe)? fn $immediate_tagged<'a, Sc, Buf>(&self, scope: Sc, buf: &'a Buf, tag: Tag) -> Request<'a, Buf, Sc>
@@ -69,7 +74,7 @@ macro_rules! sends {
 
         #[doc = concat!("Starts a [`", stringify!($plain), "`](Self::", stringify!($plain), ").")]
         $(#[doc = concat!("\n# Safety\n", $safety)])?
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         #[track_caller]
         $($unsafe)? fn $immediate<'a, Sc, Buf>(&self, scope: Sc, buf: &'a Buf) -> Request<'a, Buf, Sc>
         where

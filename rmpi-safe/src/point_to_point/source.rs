@@ -113,9 +113,12 @@ pub unsafe trait Source: AsCommunicator {
     {
         let (context, rank) = (self.as_communicator().as_core(), ids::Rank(self.source_rank()));
         // SAFETY: the buffer is borrowed for the request's `'a`.
-        Request::writing(scope, buf, |buf| unsafe {
-            context.start_receive(rank, ids::Tag(tag), lower_mut(buf))
-        })
+        Request::writing(
+            scope,
+            buf,
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |buf| unsafe { context.start_receive(rank, ids::Tag(tag), lower_mut(buf)) },
+        )
     }
 
     /// Starts a [`receive_into`](Self::receive_into).

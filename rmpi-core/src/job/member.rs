@@ -82,6 +82,12 @@ impl Member {
         self.crowded
     }
 
+    /// Moves a waiting thread off a sibling's core, if `is_calm` at this time.
+    #[inline]
+    pub(crate) fn return_home(&self, is_calm: impl FnOnce(std::time::Instant) -> bool) {
+        placement::return_home(&self.roster, is_calm);
+    }
+
     /// The number of cores that the job may use.
     pub(crate) fn cores(&self) -> usize {
         self.ticket.map_or_else(placement::available_cores, |_| self.roster.cores())

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::engine::Engine;
+
 /// Fruitless passes before the first yield, when every rank has a core. They take some microseconds.
 const SPINS: u32 = 300;
 /// How long a wait yields before it sleeps. Waking costs tens of microseconds, so this is several of those.
@@ -47,6 +49,9 @@ impl Patience {
     }
 
     fn give_way(&mut self) -> bool {
+        // Where slices are being lost, the scheduler may have had a reason to move this rank.
+        let is_calm = |now| LOSSES.get().is_none_or(|(until, _)| now > until + 20 * LOST_SLICE);
+        Engine::running().member().return_home(is_calm);
         // The first yield is nearly always the last in a crowded job, and is not worth timing.
         if self.yields == 0 && SHY_UNTIL.get().is_none() {
             self.yields = 1;

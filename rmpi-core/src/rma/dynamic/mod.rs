@@ -143,9 +143,14 @@ impl Attachments {
         rank: Rank,
         address: usize,
     ) -> Result<&'a Recent> {
-        let known = recent.take().filter(|known| known.version == visit.version && known.slice(rank, address, 1).is_some());
-        let found = known.map_or_else(|| self.look_up(window, rank, visit.version, address), |known| Ok(Some(known)))?;
-        let found = recent.insert(found.ok_or_else(|| error!(RmaRange, "address {address:#x} is in no attached region on rank {rank}"))?);
+        let known = recent
+            .take()
+            .filter(|known| known.version == visit.version && known.slice(rank, address, 1).is_some());
+        let found = known
+            .map_or_else(|| self.look_up(window, rank, visit.version, address), |known| Ok(Some(known)))?;
+        let found = recent.insert(found.ok_or_else(|| {
+            error!(RmaRange, "address {address:#x} is in no attached region on rank {rank}")
+        })?);
         if found.countdown == 1 {
             window.presence().name_favourite(found.start as u64);
         }
@@ -286,7 +291,8 @@ impl Window {
     /// Changes this rank's bulletin or directory, and perhaps ends all access to a region. The caller holds the ledger.
     fn behind_gate(&self, removed: Option<Entry>, change: impl FnOnce(&Bulletin)) {
         let (presences, own) = (self.parts.iter().map(|part| part.bulletin().presence()), self.rank());
-        self.gate(own).shut(presences, removed.map(|entry| entry.start as u64), || change(self.bulletin(own)));
+        self.gate(own)
+            .shut(presences, removed.map(|entry| entry.start as u64), || change(self.bulletin(own)));
     }
 
     /// Makes sure that no origin goes on to join a chunk, as this rank is about to let go of them.

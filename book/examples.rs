@@ -20,3 +20,8 @@ chapters! {
     running
     windows
 }
+
+// Its name is a keyword.
+#[cfg(doctest)]
+#[doc = include_str!("src/async.md")]
+mod futures {}

@@ -1,5 +1,6 @@
 //! Runs the examples as their users do.
 
+mod kv_store;
 mod word_count;
 
 use std::path::{Path, PathBuf};

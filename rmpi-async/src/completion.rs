@@ -34,13 +34,15 @@ use tokio::task::{coop, yield_now};
 /// # Cancel safety
 /// Awaiting `&mut completion` loses nothing if it is interrupted.
 #[must_use = "the operation has started, but only awaiting this tells how it ends"]
-pub struct Completion<T, E = Error>(Stage<Result<T, E>>);
-
-enum Stage<T> {
-    /// Empty once it has been polled.
-    Over(Option<T>),
-    Running(Box<dyn Running<T>>),
+pub struct Completion<T, E = Error> {
+    // At most one is present. The compiler would copy an enum through memory, which takes as long as a short transfer.
+    value: Option<T>,
+    error: Option<E>,
+    running: Option<Outstanding<T, E>>,
 }
+
+/// An operation that is driven in the background until its outcome is taken.
+pub(crate) struct Outstanding<T, E>(Box<dyn Running<Result<T, E>>>);
 
 /// An operation that gives a value.
 pub(crate) trait Underway: AsRef<Request> + Send + 'static {
@@ -114,28 +116,38 @@ pub(crate) fn locating<T>(future: impl Future<Output = Result<T>>) -> impl Futur
 
 impl<T, E> Unpin for Completion<T, E> {}
 
-impl<T, E> Completion<T, E> {
-    #[inline(always)]
-    pub(crate) fn ready(outcome: Result<T, E>) -> Self {
-        Self(Stage::Over(Some(outcome)))
-    }
-
+impl<T, E> Outstanding<T, E> {
     /// Gives what `conclude` makes of the operation's outcome, which it takes only in the poll that returns it.
     #[inline]
     #[track_caller]
-    pub(crate) fn concluding<O: Underway>(
+    pub(crate) fn new<O: Underway>(
         operation: O,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static,
     ) -> Self {
         operation.as_ref().drive_in_background();
         let location = Location::caller();
         let conclude = move |outcome: Result<O::Value>| conclude(outcome.map_err(|error| error.at(location)));
-        Self(Stage::Running(Box::new((operation, conclude))))
+        Self(Box::new((operation, conclude)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn completion(self) -> Completion<T, E> {
+        Completion { value: None, error: None, running: Some(self) }
+    }
+}
+
+impl<T, E> Completion<T, E> {
+    #[inline(always)]
+    pub(crate) fn ready(outcome: Result<T, E>) -> Self {
+        match outcome {
+            Ok(value) => Self { value: Some(value), error: None, running: None },
+            Err(error) => Self { value: None, error: Some(error), running: None },
+        }
     }
 }
 
 impl<T> Completion<T> {
-    /// Like [`concluding`](Self::concluding), for an operation that may have failed to start.
+    /// Like [`Outstanding::new`], for an operation that may have failed to start.
     #[inline]
     #[track_caller]
     pub(crate) fn of<O: Underway>(
@@ -143,7 +155,7 @@ impl<T> Completion<T> {
         conclude: impl FnOnce(Result<O::Value>) -> Result<T> + Send + 'static,
     ) -> Self {
         match located(started) {
-            Ok(operation) => Self::concluding(operation, conclude),
+            Ok(operation) => Outstanding::new(operation, conclude).completion(),
             Err(error) => Self::ready(Err(error)),
         }
     }
@@ -153,7 +165,7 @@ impl<T: Send + 'static> Completion<T> {
     #[inline]
     #[track_caller]
     pub(crate) fn running(operation: impl Underway<Value = T>) -> Self {
-        Self::concluding(operation, identity)
+        Outstanding::new(operation, identity).completion()
     }
 
     /// Starts a procedure that the engine finishes if this is dropped.
@@ -201,14 +213,26 @@ impl<T: Send> From<Result<OwnedRequest<T>>> for Completion<T> {
     }
 }
 
-fn poll_request(request: &Request, context: &mut Context<'_>) -> Poll<()> {
-    match request.advance(context.waker()) {
-        Readiness::Complete => return Poll::Ready(()),
-        // A task that wakes itself is polled many times before timers and sockets get their turn. This wakes it after.
-        Readiness::Busy => drop(pin!(yield_now()).poll(context)),
-        Readiness::Parked => {}
+impl<T, E> Completion<T, E> {
+    /// Drives an operation that is running, and replaces it with its outcome.
+    #[inline(never)]
+    fn advance(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let Some(Outstanding(running)) = &self.running else { return Poll::Ready(()) };
+        match running.request().advance(context.waker()) {
+            Readiness::Complete => {}
+            // A task that wakes itself is polled many times before timers and sockets get their turn. This wakes it
+            // after they have.
+            Readiness::Busy => {
+                let _ = pin!(yield_now()).poll(context);
+                return Poll::Pending;
+            }
+            Readiness::Parked => return Poll::Pending,
+        }
+        if let Some(Outstanding(running)) = self.running.take() {
+            *self = Self::ready(running.conclude());
+        }
+        Poll::Ready(())
     }
-    Poll::Pending
 }
 
 impl<T, E> Future for Completion<T, E> {
@@ -217,18 +241,18 @@ impl<T, E> Future for Completion<T, E> {
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T, E>> {
         let budget = ready!(coop::poll_proceed(context));
-        let outcome = match &mut self.0 {
-            Stage::Over(outcome) => outcome.take().expect("a future is not polled after it has completed"),
-            Stage::Running(running) => {
-                ready!(poll_request(running.request(), context));
-                let Stage::Running(running) = mem::replace(&mut self.0, Stage::Over(None)) else {
-                    unreachable!()
-                };
-                running.conclude()
-            }
-        };
+        if self.running.is_some() {
+            ready!(self.advance(context));
+        }
         budget.made_progress();
-        Poll::Ready(outcome)
+        // Its destructor has nothing left to do, but is a call.
+        mem::forget(budget);
+        match self.value.take() {
+            Some(value) => Poll::Ready(Ok(value)),
+            None => {
+                Poll::Ready(Err(self.error.take().expect("a future is not polled after it has completed")))
+            }
+        }
     }
 }
 

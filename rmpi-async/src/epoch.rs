@@ -12,7 +12,7 @@ use rmpi_safe::window::internal::{Operation, Side, Spot, compare_and_swap, zeroe
 use rmpi_safe::window::{Fixed, Integer, Location, Returned, Sink, Source};
 use tokio::task::{coop, yield_now};
 
-use crate::completion::{Completion, located, locating};
+use crate::completion::{Completion, Outstanding, located, locating};
 
 /// Marks an epoch under locks, which has flushes and the request forms.
 #[derive(Clone, Copy, Debug)]
@@ -83,7 +83,7 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         let (target, mut from) = (at.spot(rank).rank(), 0);
         let step =
             move |buffers: &mut B, epoch: &Core| piece(epoch, at.spot(rank), operation(buffers), &mut from);
-        self.enqueue(target, buffers, step, conclude)
+        self.enqueue(target, buffers, step, conclude).completion()
     }
 
     #[inline(never)]
@@ -94,9 +94,9 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         buffers: B,
         step: impl FnMut(&mut B, &Core) -> Result<bool> + Send + 'static,
         conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + 'static,
-    ) -> Completion<U, E> {
+    ) -> Outstanding<U, E> {
         let location = panic::Location::caller();
-        Completion::concluding(self.0.enqueue(rank, buffers, step), move |ended| {
+        Outstanding::new(self.0.enqueue(rank, buffers, step), move |ended| {
             let (buffers, outcome) = ended.expect("a buffer's `as_ref` or `as_mut` does not panic");
             conclude(outcome.map_err(|error| error.at(location)), buffers)
         })
@@ -118,7 +118,7 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
                 return outcome;
             }
             if self.0.try_now(spot.rank(), |_| Ok(())).is_none() {
-                self.enqueue(spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome).await?;
+                self.enqueue(spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome).completion().await?;
             }
             let mut from = 0;
             while !self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from))? {
@@ -266,12 +266,14 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
             move |old: &mut T, epoch: &Core| compare_and_swap(epoch, at.spot(rank), [expected, new], old);
         match self.0.try_now(target, |epoch| swap(&mut old, epoch)) {
             Some(outcome) => Completion::ready(located(outcome).map(|()| old)),
-            None => self.enqueue(
-                target,
-                old,
-                move |old, epoch| swap(old, epoch).map(|()| true),
-                |outcome, old| outcome.map(|()| old),
-            ),
+            None => self
+                .enqueue(
+                    target,
+                    old,
+                    move |old, epoch| swap(old, epoch).map(|()| true),
+                    |outcome, old| outcome.map(|()| old),
+                )
+                .completion(),
         }
     }
 }
@@ -384,7 +386,7 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
         let now = |_| self.0.try_now(target, |epoch| step(&mut source, epoch).map(drop));
         match is_small.filter(|&len| len <= PIECE_BYTES).and_then(now) {
             Some(outcome) => Completion::ready(Returned::unless(located(outcome), source)),
-            None => self.enqueue(target, source, step, Returned::unless),
+            None => self.enqueue(target, source, step, Returned::unless).completion(),
         }
     }
 

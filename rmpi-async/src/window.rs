@@ -16,6 +16,7 @@ use rmpi_safe::window::internal::{Copied, plan, vector_of};
 use rmpi_safe::window::{AnyWindow, Dynamic, ExposedBuffer, Fixed, Frozen, Local, Ranks, Region, Returned};
 use tokio::task::{JoinError, coop, spawn_blocking};
 
+use crate::completion::Outstanding;
 use crate::lock::acquire;
 use crate::{AsyncComm, AsyncEpoch, Completion, Fenced, Started};
 
@@ -176,9 +177,10 @@ impl<T: Plain> AsyncWindow<T> {
         }
         let data = Arc::new(data);
         let made = Self::creation(comm, Copied::backing(Lent(Arc::clone(&data))), info).start();
-        Completion::concluding(made, |made| {
+        Outstanding::new(made, |made| {
             made.map_err(|error| Returned { error, buffer: Arc::unwrap_or_clone(data) })
         })
+        .completion()
     }
 
     /// A window whose part here is a range of `buffer`. Collective.
@@ -274,7 +276,7 @@ impl<T: Plain> AsyncDynamicWindow<T> {
 /// Gives the guard of a collective. Until then, or until a dropped one has begun to end, other calls wait.
 #[track_caller]
 fn opening<G: Send + 'static, U: 'static>(pending: Pending<(G, Ending)>, wrap: fn(G) -> U) -> Completion<U> {
-    Completion::concluding(pending, move |opened| opened.map(|(guard, _)| wrap(guard)))
+    Outstanding::new(pending, move |opened| opened.map(|(guard, _)| wrap(guard))).completion()
 }
 
 /// A start epoch that has yet to reach the program. Dropping it tells the targets nothing.

@@ -4,14 +4,16 @@
 //! A message that is put back goes to the oldest posted receive that admits it, or else takes the place that its
 //! age gives it. If its data has gone to a buffer already, a *feed* brings that back, as its sender would.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 
 use smallvec::SmallVec;
 
 use super::context::Context;
+use super::direct::Next;
 use super::engine::Engine;
-use super::envelope::Pattern;
-use super::exchange::{Phase, Protocol};
+use super::envelope::{Envelope, Pattern};
+use super::exchange::{Exchange, Phase, Protocol};
 use super::inbound::{Announcement, Early, Stream};
 use super::operation::OperationId;
 use super::probe::Message;
@@ -19,7 +21,13 @@ use super::request::Request;
 use super::status::Status;
 use super::unexpected::EarlyId;
 use crate::datatype::BufferMut;
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+/// How many claims in a row may look longer than a blocking receive does, and find nothing. Posting a claim delays its
+/// rank's answer so much that the peer's next look would fail too.
+const LONG_LOOKS: u32 = 8;
+
+thread_local!(static LONG_LOOKS_LEFT: Cell<u32> = const { Cell::new(LONG_LOOKS) });
 
 impl Protocol {
     /// Ends a claim. Its status has the message's id in place of a length.
@@ -47,6 +55,21 @@ impl Protocol {
     }
 }
 
+impl Exchange {
+    /// The direct path of a claim, which takes a short message that is there within a moment.
+    #[inline(always)]
+    fn hold_next(&mut self, pattern: Pattern, looks: u32) -> Option<Held> {
+        let Next { peer, status, signature, .. } = self.next_message(pattern, looks)?;
+        let envelope = Envelope { source: status.source, tag: status.tag, ..pattern.wanted };
+        let announcement =
+            Announcement { peer, envelope, signature, len: status.len, offer: None, buffered: true };
+        let arrival = self.transport.peek(peer)?;
+        let id = Some(self.protocol.store(announcement, arrival.contents().1));
+        arrival.consume();
+        Some(Held { message: Message { id, status, exact: pattern.exact }, is_at_hand: true })
+    }
+}
+
 /// What came of an attempt to claim a message.
 pub(super) enum Claimed {
     Now(Held),
@@ -59,9 +82,12 @@ impl Context {
     pub(super) fn start_claim(&self, pattern: Pattern) -> Result<Claimed> {
         self.engine().change_quietly(|exchange| {
             exchange.protocol.check_open()?;
-            if let Some(peer) = exchange.next_message(pattern, self.direct_looks()).map(|next| next.peer) {
-                exchange.drain(peer);
+            let looks = self.direct_looks() * if LONG_LOOKS_LEFT.get() > 0 { 4 } else { 1 };
+            if let Some(held) = exchange.hold_next(pattern, looks) {
+                LONG_LOOKS_LEFT.set(LONG_LOOKS);
+                return Ok(Claimed::Now(held));
             }
+            LONG_LOOKS_LEFT.set(LONG_LOOKS_LEFT.get().saturating_sub(1));
             let protocol = &mut exchange.protocol;
             Ok(match protocol.claim(pattern.wanted) {
                 Some((message, _)) => Claimed::Now(protocol.hold(message, pattern.exact)),
@@ -129,6 +155,31 @@ impl Held {
     #[inline]
     pub(super) fn into_message(mut self) -> Message {
         Message { id: self.message.id.take(), ..self.message }
+    }
+
+    /// Uses it up, as a receive that fails with `error` does.
+    #[cold]
+    pub(super) fn refuse(self, error: Error) -> Error {
+        drop(self.into_message());
+        error
+    }
+
+    /// Receives it, when all its data has come and its sender waits for no answer.
+    #[inline]
+    pub(super) fn deliver(mut self, mut buffer: BufferMut<'_>) -> Result<Status> {
+        let Some(id) = self.message.id.take() else { return Ok(Status::NULL) };
+        Engine::running().change_quietly(|exchange| {
+            let protocol = &mut exchange.protocol;
+            protocol.check_open()?;
+            let Early { announcement, data, .. } = &protocol.early[id.0 as usize];
+            let (peer, credit) = (announcement.peer, announcement.credit());
+            let fits = announcement.outcome(&buffer, self.message.exact).map(|_| buffer.unpack(0, data));
+            protocol.early.remove(id.0 as usize);
+            protocol.repay(peer, credit);
+            exchange.flush();
+            fits
+        })?;
+        Ok(self.message.status)
     }
 
     /// What is needed to put it back once it has been received.

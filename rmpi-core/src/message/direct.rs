@@ -140,6 +140,6 @@ impl Exchange {
 pub(super) struct Next<'a> {
     pub(super) peer: Peer,
     pub(super) status: Status,
-    signature: Signature,
+    pub(super) signature: Signature,
     arrival: Arrival<'a>,
 }

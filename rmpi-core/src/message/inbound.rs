@@ -31,7 +31,7 @@ pub(super) struct Announcement {
 impl Announcement {
     /// What its sender has paid.
     #[inline]
-    fn credit(self) -> usize {
+    pub(super) fn credit(self) -> usize {
         if self.buffered { cost(self.len) } else { 0 }
     }
 
@@ -65,7 +65,7 @@ impl Announcement {
 pub(super) struct Early {
     pub(super) announcement: Announcement,
     pub(super) data: SmallVec<[u8; 32]>,
-    /// How many were kept before it.
+    /// Its place in the order in which messages were kept.
     pub(super) age: u64,
 }
 
@@ -292,10 +292,7 @@ impl Protocol {
             }
             return self.refuse(announcement);
         }
-        let mut data = SmallVec::with_capacity(if announcement.buffered { announcement.len } else { 0 });
-        data.extend_from_slice(start);
-        let message = EarlyId(self.early.insert(Early { announcement, data, age: self.kept }) as u32);
-        self.kept += 1;
+        let message = self.store(announcement, start);
         match claim {
             Some(claim) => self.grant(claim, message),
             None => self.unexpected.push(announcement.envelope, message),
@@ -303,6 +300,15 @@ impl Protocol {
         if announcement.buffered && start.len() < announcement.len {
             self.links[announcement.peer.index()].stream = Some(Stream::Early(message));
         }
+    }
+
+    /// Keeps a message where no receive finds it yet.
+    #[inline(always)]
+    pub(super) fn store(&mut self, announcement: Announcement, start: &[u8]) -> EarlyId {
+        let mut data = SmallVec::with_capacity(if announcement.buffered { announcement.len } else { 0 });
+        data.extend_from_slice(start);
+        self.kept += 1;
+        EarlyId(self.early.insert(Early { announcement, data, age: self.kept }) as u32)
     }
 
     fn refuse(&mut self, message: Announcement) {

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicIsize, Ordering};
 use std::task::Waker;
 
 use super::inbound::Receiving;
@@ -50,9 +51,15 @@ pub(super) enum Owner {
     Detached(Keepalive),
 }
 
+/// How many operations have an owner that drives no progress. It changes under the engine's lock, and is outside that
+/// so that the watcher can look without taking the lock from a busy thread.
+pub(super) static UNATTENDED: AtomicIsize = AtomicIsize::new(0);
+
 impl Owner {
-    fn is_unattended(&self) -> bool {
-        matches!(self, Self::Absent | Self::Parked(_) | Self::Detached(_))
+    fn count(&self, change: isize) {
+        if matches!(self, Self::Absent | Self::Parked(_) | Self::Detached(_)) {
+            UNATTENDED.store(UNATTENDED.load(Ordering::Relaxed) + change, Ordering::Relaxed);
+        }
     }
 }
 
@@ -87,8 +94,6 @@ pub(super) struct Operations {
     /// The index of a vacant entry, or the table's length.
     vacant: usize,
     pub(super) deferred: Vec<Deferred>,
-    /// How many operations have an owner that drives no progress.
-    pub(super) unattended: usize,
 }
 
 impl Operations {
@@ -156,23 +161,24 @@ impl Operations {
     /// Has the owner look at the operation again.
     pub(super) fn notify(&mut self, id: OperationId) {
         let operation = &mut self.table[id.index()];
-        self.unattended -= usize::from(operation.owner.is_unattended());
+        if matches!(operation.owner, Owner::Detached(_)) && !matches!(operation.work, Work::Done(_)) {
+            return;
+        }
+        operation.owner.count(-1);
         match mem::replace(&mut operation.owner, Owner::Polling) {
             Owner::Polling | Owner::Absent => {}
             Owner::Task(waker) | Owner::Parked(waker) => self.deferred.push(Deferred::Wake(waker)),
-            Owner::Detached(keepalive) if matches!(operation.work, Work::Done(_)) => {
+            Owner::Detached(keepalive) => {
                 operation.work = Work::Vacant { next: mem::replace(&mut self.vacant, id.index()) };
                 self.deferred.push(Deferred::Drop(keepalive));
             }
-            detached @ Owner::Detached(_) => operation.owner = detached,
         }
-        self.unattended += usize::from(operation.owner.is_unattended());
     }
 
     pub(super) fn set_owner(&mut self, id: OperationId, owner: Owner) {
         let operation = &mut self.table[id.index()];
-        self.unattended += usize::from(owner.is_unattended());
-        self.unattended -= usize::from(operation.owner.is_unattended());
+        owner.count(1);
+        operation.owner.count(-1);
         if let Owner::Parked(waker) = mem::replace(&mut operation.owner, owner) {
             self.deferred.push(Deferred::Drop(Box::new(waker)));
         }

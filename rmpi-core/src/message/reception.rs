@@ -142,16 +142,14 @@ impl<L: Landing> Reception<L> {
         };
         let (landing, status) = match catch {
             Catch::AtHand(held, mut landing) => {
-                let message = held.into_message();
                 // SAFETY: the receive only writes.
-                let room = unsafe { landing.room(message.status()) }?;
-                let status = message.receive(room)?;
+                let status = match unsafe { landing.room(held.status()) } {
+                    Ok(room) => held.deliver(room)?,
+                    Err(error) => return Err(held.refuse(error)),
+                };
                 (landing, status)
             }
-            Catch::Misfit(held, error) => {
-                drop(held.into_message());
-                return Err(error);
-            }
+            Catch::Misfit(held, error) => return Err(held.refuse(error)),
             Catch::Received(mut received) => {
                 (received.landing.take().expect("its receive has succeeded").wait()?, received.stub.status())
             }

@@ -8,6 +8,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::engine::Engine;
+use super::operation::UNATTENDED;
 use crate::sync::watch::{Duty, Watch};
 
 /// How many fruitless polls, of all futures together, may follow some progress before futures park.
@@ -15,6 +16,9 @@ const EAGER_POLLS: u32 = 200;
 
 /// How long the thread keeps out of the way once it has seen that others drive progress.
 const NAP: Duration = Duration::from_micros(500);
+
+/// How many naps follow its last work. Waking it from a deeper sleep takes a core from a rank that is in a hurry.
+const IDLE_NAPS: u32 = 20;
 
 #[derive(Default)]
 pub(super) struct Watcher {
@@ -62,7 +66,8 @@ impl Watcher {
             let engine = Engine::running();
             let thread = thread::Builder::new().name("rmpi-progress".into()).spawn(move || {
                 loop {
-                    engine.watcher.watch.turn(engine);
+                    engine.watcher.watch.serve(engine);
+                    engine.watcher.watch.rest(engine, IDLE_NAPS);
                 }
             });
             thread.expect("awaiting needs one more thread").thread().clone()
@@ -72,7 +77,8 @@ impl Watcher {
 
 impl Duty for Engine {
     fn is_needed(&self) -> bool {
-        self.inspect(|exchange| exchange.protocol.operations.unattended > 0)
+        // Whoever adds one summons the thread afterwards, which makes that visible.
+        UNATTENDED.load(Ordering::Relaxed) > 0
     }
 
     fn progress(&self) -> bool {

@@ -1,8 +1,8 @@
 //! When the thread that drives progress for absent owners works, and when it sleeps.
 //!
-//! It sleeps in three ways. While other threads drive progress it *naps*, which ends by itself. While no operation
-//! needs it, it sleeps on a bell of its own, which whoever leaves it one rings. Otherwise it sleeps on the rank's
-//! doorbell. So whatever a thread does before it stops driving progress, a pass follows every later ring.
+//! It sleeps in three ways. While other threads drive progress, and for a while after its last work, it *naps*, which
+//! ends by itself. After that it sleeps on a bell of its own, which whoever leaves it an operation rings. While it has
+//! one, it sleeps on the rank's doorbell. So a pass follows every ring, however the owner has stopped driving progress.
 
 use super::doorbell::Doorbell;
 use super::primitive::{AtomicBool, AtomicU32, Ordering};
@@ -23,6 +23,8 @@ pub(crate) trait Duty {
 #[derive(Default)]
 pub(crate) struct Watch {
     bell: AtomicU32,
+    /// Whether the thread must ask again if it is needed.
+    summoned: AtomicBool,
     /// Only a hint, so it orders nothing.
     others_active: AtomicBool,
 }
@@ -34,9 +36,11 @@ impl Watch {
         self.others_active.store(true, Ordering::Relaxed);
     }
 
-    /// Call it after making the thread [needed](Duty::is_needed). It costs one load unless that was idle.
+    /// Call it after making the thread [needed](Duty::is_needed). It makes no system call unless that has long been idle.
     #[inline]
     pub(crate) fn summon(&self) {
+        // Release pairs with the acquire in `serve`.
+        self.summoned.store(true, Ordering::Release);
         Doorbell(&self.bell).ring();
     }
 
@@ -46,22 +50,38 @@ impl Watch {
         self.summon();
     }
 
-    /// One round of the thread's endless loop.
-    pub(crate) fn turn(&self, duty: &impl Duty) {
-        if self.others_active.swap(false, Ordering::Relaxed) {
-            // Arming the doorbell would make every message to this busy rank cost a system call.
-            duty.nap();
-        } else if !duty.is_needed() {
-            let armed = Doorbell(&self.bell).arm();
-            if !duty.is_needed() {
-                armed.sleep();
+    /// Returns once the thread has been summoned. It naps up to `naps` times before it sleeps.
+    pub(crate) fn rest(&self, duty: &impl Duty, naps: u32) {
+        for _ in 0..naps {
+            if self.summoned.load(Ordering::Relaxed) {
+                return;
             }
-        } else if !duty.progress() {
-            duty.sleep_if(|| !duty.progress() && duty.is_needed());
-            // Activity from during the sleep may be long over, so it must not put off the work that ended it.
-            let was_active = self.others_active.swap(false, Ordering::Relaxed);
-            while was_active && !self.others_active.load(Ordering::Relaxed) && duty.progress() {}
-            self.others_active.fetch_or(was_active, Ordering::Relaxed);
+            duty.nap();
+        }
+        let armed = Doorbell(&self.bell).arm();
+        if !self.summoned.load(Ordering::Relaxed) {
+            armed.sleep();
+        }
+    }
+
+    /// Works for as long as the thread is needed, if it has been summoned. The thread alternates this and a rest.
+    pub(crate) fn serve(&self, duty: &impl Duty) {
+        if !self.summoned.swap(false, Ordering::Acquire) {
+            return;
+        }
+        loop {
+            if self.others_active.swap(false, Ordering::Relaxed) {
+                // Arming the doorbell would make every message to this busy rank cost a system call.
+                duty.nap();
+            } else if !duty.is_needed() {
+                return;
+            } else if !duty.progress() {
+                duty.sleep_if(|| !duty.progress() && duty.is_needed());
+                // Activity from during the sleep may be long over, so it must not put off the work that ended it.
+                let was_active = self.others_active.swap(false, Ordering::Relaxed);
+                while was_active && !self.others_active.load(Ordering::Relaxed) && duty.progress() {}
+                self.others_active.fetch_or(was_active, Ordering::Relaxed);
+            }
         }
     }
 }

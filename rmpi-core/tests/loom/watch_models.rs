@@ -16,7 +16,7 @@ enum Operation {
     Attended,
     Unattended,
     Done,
-    /// The model is over. It counts as work, so that the thread does not go to sleep for good.
+    /// The owner has been woken, and the watching thread is to end.
     Over,
 }
 
@@ -33,7 +33,7 @@ struct Rank {
 
 impl Duty for Rank {
     fn is_needed(&self) -> bool {
-        matches!(*self.operation.lock().unwrap(), Operation::Unattended | Operation::Over)
+        *self.operation.lock().unwrap() == Operation::Unattended
     }
 
     fn progress(&self) -> bool {
@@ -49,7 +49,7 @@ impl Duty for Rank {
 
     fn sleep_if(&self, is_idle: impl FnOnce() -> bool) {
         let armed = Doorbell(&self.bell).arm();
-        if is_idle() && !self.is_over() {
+        if is_idle() {
             armed.sleep();
         }
     }
@@ -92,7 +92,10 @@ fn check_finishes(owner: fn(&Rank)) {
         let sender = thread::spawn(move || sender.send());
         let watcher = thread::spawn(move || {
             while !watcher.is_over() {
-                watcher.watch.turn(&*watcher);
+                watcher.watch.serve(&*watcher);
+                if !watcher.is_over() {
+                    watcher.watch.rest(&*watcher, 0);
+                }
             }
         });
         owner(&rank);

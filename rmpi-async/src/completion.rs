@@ -42,7 +42,7 @@ pub struct Completion<T, E = Error> {
 }
 
 /// An operation that is driven in the background until its outcome is taken.
-pub(crate) struct Outstanding<T, E>(Box<dyn Running<Result<T, E>>>);
+pub(crate) struct Outstanding<T, E>(Box<dyn Running<T, E>>);
 
 /// An operation that gives a value.
 pub(crate) trait Underway: AsRef<Request> + Send + 'static {
@@ -63,7 +63,7 @@ impl<T: Send + 'static> Underway for Pending<T> {
 impl<T: Send> Underway for OwnedRequest<T> {
     type Value = T;
 
-    #[inline]
+    #[inline(always)]
     fn take(self) -> Result<T> {
         self.wait()
     }
@@ -72,26 +72,29 @@ impl<T: Send> Underway for OwnedRequest<T> {
 impl<L: Landing> Underway for Reception<L> {
     type Value = L::Output;
 
-    #[inline]
+    #[inline(always)]
     fn take(self) -> Result<L::Output> {
         self.wait()
     }
 }
 
-/// An operation, and the way from its outcome to a `T`.
-trait Running<T>: Send {
+/// An operation, and the way from its outcome to a result.
+trait Running<T, E>: Send {
     fn request(&self) -> &Request;
-    fn conclude(self: Box<Self>) -> T;
+    fn conclude(self: Box<Self>, completion: &mut Completion<T, E>);
 }
 
-impl<T, O: Underway, F: FnOnce(Result<O::Value>) -> T + Send> Running<T> for (O, F) {
+impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Running<T, E> for (O, F) {
     fn request(&self) -> &Request {
         self.0.as_ref()
     }
 
-    fn conclude(self: Box<Self>) -> T {
+    fn conclude(self: Box<Self>, completion: &mut Completion<T, E>) {
         let (operation, conclude) = *self;
-        conclude(operation.take())
+        match conclude(operation.take()) {
+            Ok(value) => completion.value = Some(value),
+            Err(error) => completion.error = Some(error),
+        }
     }
 }
 
@@ -118,7 +121,7 @@ impl<T, E> Unpin for Completion<T, E> {}
 
 impl<T, E> Outstanding<T, E> {
     /// Gives what `conclude` makes of the operation's outcome, which it takes only in the poll that returns it.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn new<O: Underway>(
         operation: O,
@@ -148,7 +151,7 @@ impl<T, E> Completion<T, E> {
 
 impl<T> Completion<T> {
     /// Like [`Outstanding::new`], for an operation that may have failed to start.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn of<O: Underway>(
         started: Result<O>,
@@ -162,7 +165,7 @@ impl<T> Completion<T> {
 }
 
 impl<T: Send + 'static> Completion<T> {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn running(operation: impl Underway<Value = T>) -> Self {
         Outstanding::new(operation, identity).completion()
@@ -194,7 +197,7 @@ impl<T: Send + 'static> Completion<T> {
 
 /// Dropping it does what dropping the request does.
 impl<T: Send> From<OwnedRequest<T>> for Completion<T> {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn from(request: OwnedRequest<T>) -> Self {
         if request.as_ref().is_complete() { Self::ready(request.wait()) } else { Self::running(request) }
@@ -203,7 +206,7 @@ impl<T: Send> From<OwnedRequest<T>> for Completion<T> {
 
 /// A request that has failed to start gives its error when it is awaited.
 impl<T: Send> From<Result<OwnedRequest<T>>> for Completion<T> {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn from(started: Result<OwnedRequest<T>>) -> Self {
         match started {
@@ -229,7 +232,7 @@ impl<T, E> Completion<T, E> {
             Readiness::Parked => return Poll::Pending,
         }
         if let Some(Outstanding(running)) = self.running.take() {
-            *self = Self::ready(running.conclude());
+            running.conclude(self);
         }
         Poll::Ready(())
     }

@@ -10,6 +10,7 @@ use futures_core::{FusedStream, Stream};
 use rmpi_core::ids;
 use rmpi_core::message::{Landing, Reception};
 use rmpi_safe::Tag;
+use rmpi_safe::datatype::lower;
 use rmpi_safe::error::ErrorClass;
 use rmpi_safe::point_to_point::internal::{Given, Value, Values};
 use rmpi_safe::prelude::*;
@@ -49,6 +50,10 @@ impl AsyncComm {
     where
         B: Buffer + Send + 'static,
     {
+        let (destination, core) = (destination.into(), self.blocking().as_core());
+        if destination.is_some_and(|rank| core.try_send(ids::Rank(rank), ids::Tag(tag), &lower(&data))) {
+            return Completion::ready(Ok(data));
+        }
         self.send_in_mode(SendMode::Standard, destination, tag, data)
     }
 
@@ -127,7 +132,7 @@ impl AsyncComm {
         Incoming { comm: Some(self.clone()), source, tag, next: None, location: Location::caller() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reception<L: Landing>(
         &self,
         source: impl Into<Option<Rank>>,

@@ -56,7 +56,6 @@ impl Protocol {
 }
 
 impl Exchange {
-    /// The direct path of a claim, which takes a short message that is there within a moment.
     #[inline(always)]
     fn hold_next(&mut self, pattern: Pattern, looks: u32) -> Option<Held> {
         let Next { peer, status, signature, .. } = self.next_message(pattern, looks)?;
@@ -77,17 +76,22 @@ pub(super) enum Claimed {
 }
 
 impl Context {
+    /// The direct path of a claim, which takes a short message that is there within a moment.
+    #[inline(always)]
+    pub(super) fn claim_directly(&self, pattern: Pattern) -> Option<Held> {
+        let left = LONG_LOOKS_LEFT.replace(LONG_LOOKS);
+        let held =
+            self.engine().lock().hold_next(pattern, self.direct_looks() * if left > 0 { 4 } else { 1 });
+        if held.is_none() {
+            LONG_LOOKS_LEFT.set(left.saturating_sub(1));
+        }
+        held
+    }
+
     /// Claims the oldest message that matches, or else the next that comes.
-    #[inline]
     pub(super) fn start_claim(&self, pattern: Pattern) -> Result<Claimed> {
         self.engine().change_quietly(|exchange| {
             exchange.protocol.check_open()?;
-            let looks = self.direct_looks() * if LONG_LOOKS_LEFT.get() > 0 { 4 } else { 1 };
-            if let Some(held) = exchange.hold_next(pattern, looks) {
-                LONG_LOOKS_LEFT.set(LONG_LOOKS);
-                return Ok(Claimed::Now(held));
-            }
-            LONG_LOOKS_LEFT.set(LONG_LOOKS_LEFT.get().saturating_sub(1));
             let protocol = &mut exchange.protocol;
             Ok(match protocol.claim(pattern.wanted) {
                 Some((message, _)) => Claimed::Now(protocol.hold(message, pattern.exact)),
@@ -165,7 +169,7 @@ impl Held {
     }
 
     /// Receives it, when all its data has come and its sender waits for no answer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(mut self, mut buffer: BufferMut<'_>) -> Result<Status> {
         let Some(id) = self.message.id.take() else { return Ok(Status::NULL) };
         Engine::running().change_quietly(|exchange| {

@@ -193,8 +193,9 @@ impl Context {
         unsafe { self.queue_send(destination, tag, mode, data) }
     }
 
-    /// The direct path of a short send. It leaves every error to [`queue_send`](Self::queue_send).
-    fn try_send(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
+    /// The direct path of a short standard send. Returns whether it is complete; if not, nothing has happened, and
+    /// [`start_send`](Self::start_send) reports any error.
+    pub fn try_send(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
         if tag.0 >= 0
             && destination.index() < self.targets.size()
             && let Some(mut exchange) = self.engine.lock_if_owner()

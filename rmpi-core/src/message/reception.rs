@@ -56,13 +56,15 @@ enum Catch<L: Landing> {
 
 impl Context {
     /// Starts a receive that can be dropped without losing its message. It fails like [`receive`](Self::receive).
-    #[inline]
+    #[inline(always)]
     pub fn start_reception<L: Landing>(&self, source: Rank, tag: Tag, landing: L) -> Result<Reception<L>> {
-        let claimed = match self.pattern(source, tag)? {
-            Some(pattern) => self.start_claim(pattern)?,
-            None => Claimed::Now(Held::NULL),
+        let Some(pattern) = self.pattern(source, tag)? else {
+            return Ok(Reception(Stage::Caught(Catch::AtHand(Held::NULL, landing))));
         };
-        Ok(Reception(match claimed {
+        if let Some(held) = self.claim_directly(pattern) {
+            return Ok(Reception(Stage::Caught(Catch::AtHand(held, landing))));
+        }
+        Ok(Reception(match self.start_claim(pattern)? {
             Claimed::Now(held) if held.is_at_hand() => Stage::Caught(Catch::AtHand(held, landing)),
             claimed => Stage::Running(Procedure::new(catch(claimed, landing)).start().stop_on_drop()),
         }))
@@ -134,13 +136,19 @@ async fn feed<L: Landing>(stub: Stub, mut pending: Pending<L>) -> Result<()> {
 
 impl<L: Landing> Reception<L> {
     /// Waits for the message, and uses it up.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self) -> Result<L::Output> {
-        let catch = match self.0 {
-            Stage::Caught(catch) => catch,
-            Stage::Running(pending) => pending.wait()?,
-        };
-        let (landing, status) = match catch {
+        match self.0 {
+            Stage::Caught(catch) => catch.conclude(),
+            Stage::Running(pending) => pending.wait()?.conclude(),
+        }
+    }
+}
+
+impl<L: Landing> Catch<L> {
+    #[inline(always)]
+    fn conclude(self) -> Result<L::Output> {
+        let (landing, status) = match self {
             Catch::AtHand(held, mut landing) => {
                 // SAFETY: the receive only writes.
                 let status = match unsafe { landing.room(held.status()) } {

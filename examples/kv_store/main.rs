@@ -63,7 +63,7 @@ async fn serve(world: AsyncComm) -> Result<()> {
                     eprintln!("a connection has failed: {error}");
                 }
             }
-            stopped = server.stop_flags.wait_until(0, |flag| flag != 0) => break stopped?,
+            stopped = server.stop_flags.wait_until(0, |flag| flag != 0) => { stopped?; break; }
         }
     }
     // The client that has asked for the stop may still be telling other ranks.

@@ -39,8 +39,8 @@ impl Watch {
     /// Call it after making the thread [needed](Duty::is_needed). It makes no system call unless that has long been idle.
     #[inline]
     pub(crate) fn summon(&self) {
-        // Release pairs with the acquire in `serve`.
-        self.summoned.store(true, Ordering::Release);
+        // Release pairs with the acquire in `serve`. Unlike a store, a swap also hands on other threads' summons.
+        self.summoned.swap(true, Ordering::Release);
         Doorbell(&self.bell).ring();
     }
 

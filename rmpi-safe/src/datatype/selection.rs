@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use rmpi_core::{ensure, error};
 
 use super::{Block, Darray, Elements, ElementsMut, Equivalence, Layout, OwnedDatatype, Subarray};
-use crate::error::Result;
+use crate::error::{AtCaller, Result};
 
 /// Some elements of a slice of `T`, in some order: a column, a face of a grid, a list of indices.
 ///
@@ -41,6 +41,7 @@ fn distance(elements: usize) -> Result<isize> {
 }
 
 impl<T: Equivalence> Selection<T> {
+    #[track_caller]
     fn new(construct: impl FnOnce(&Layout) -> Result<OwnedDatatype>) -> Result<Self> {
         let (element, size) = (T::equivalent_layout(), size_of::<T>());
         let extent = element.extent();
@@ -49,17 +50,24 @@ impl<T: Equivalence> Selection<T> {
             Type,
             "{element} has the extent {extent}, but its type {size} bytes"
         );
-        Ok(Self { datatype: construct(element)?, count: 1, disjoint: OnceLock::new(), element: PhantomData })
+        Ok(Self {
+            datatype: construct(element).at_caller()?,
+            count: 1,
+            disjoint: OnceLock::new(),
+            element: PhantomData,
+        })
     }
 
     /// `count` blocks of `block_length` elements, which start `stride` elements apart.
     #[doc(alias = "MPI_Type_vector")]
+    #[track_caller]
     pub fn strided(count: usize, block_length: usize, stride: usize) -> Result<Self> {
         Self::new(|element| element.vector(count, block_length, distance(stride)?))
     }
 
     /// The elements at `indices`.
     #[doc(alias = "MPI_Type_create_indexed_block")]
+    #[track_caller]
     pub fn indices(indices: impl IntoIterator<Item = usize>) -> Result<Self> {
         Self::new(|element| {
             element.indexed_block(1, indices.into_iter().map(distance).collect::<Result<Vec<_>>>()?)
@@ -68,6 +76,7 @@ impl<T: Equivalence> Selection<T> {
 
     /// The elements in each of `ranges`.
     #[doc(alias = "MPI_Type_indexed")]
+    #[track_caller]
     pub fn ranges(ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self> {
         let block = |Range { start, end }| {
             ensure!(start <= end, Arg, "the range {start}..{end} ends before it starts");
@@ -78,12 +87,14 @@ impl<T: Equivalence> Selection<T> {
 
     /// A box within the slice, taken as a multidimensional array.
     #[doc(alias = "MPI_Type_create_subarray")]
+    #[track_caller]
     pub fn subarray(array: Subarray) -> Result<Self> {
         Self::new(|element| element.subarray(array))
     }
 
     /// One process's share of the slice, taken as a distributed array.
     #[doc(alias = "MPI_Type_create_darray")]
+    #[track_caller]
     pub fn darray(array: Darray) -> Result<Self> {
         Self::new(|element| element.darray(array))
     }
@@ -91,10 +102,12 @@ impl<T: Equivalence> Selection<T> {
     /// This selection `count` times, each `step` elements after the last. A buffer of the result has `count`
     /// elements, so a scatter or a gather can deal them out: columns, say, with a step of 1.
     #[doc(alias = "MPI_Type_create_resized")]
+    #[track_caller]
     pub fn repeated(&self, count: usize, step: usize) -> Result<Self> {
-        let extent = distance(step.saturating_mul(size_of::<T>()))?;
-        let datatype = self.datatype.contiguous(self.count)?.resized(0, extent)?;
-        datatype.span(count)?;
+        let extent = distance(step.saturating_mul(size_of::<T>())).at_caller()?;
+        let datatype =
+            self.datatype.contiguous(self.count).and_then(|one| one.resized(0, extent)).at_caller()?;
+        datatype.span(count).at_caller()?;
         Ok(Self { datatype, count, disjoint: OnceLock::new(), element: PhantomData })
     }
 
@@ -111,8 +124,9 @@ impl<T: Equivalence> Selection<T> {
     ///
     /// # Errors
     /// `Buffer` if one lies beyond the slice.
+    #[track_caller]
     pub fn of<'a>(&'a self, values: &'a [T]) -> Result<Elements<'a>> {
-        self.datatype.check_within(size_of_val(values), 0, self.count)?;
+        self.datatype.check_within(size_of_val(values), 0, self.count).at_caller()?;
         // SAFETY: *whole*, and the elements are within the slice.
         Ok(unsafe { Elements::from_raw(values.as_ptr().cast(), self.count, &self.datatype) })
     }
@@ -121,9 +135,10 @@ impl<T: Equivalence> Selection<T> {
     ///
     /// # Errors
     /// `Buffer` if one lies beyond the slice, and `Type` if two repetitions overlap.
+    #[track_caller]
     pub fn of_mut<'a>(&'a self, values: &'a mut [T]) -> Result<ElementsMut<'a>> {
-        self.datatype.check_within(size_of_val(values), 0, self.count)?;
-        self.disjoint.get_or_init(|| self.datatype.check_disjoint(self.count)).clone()?;
+        self.datatype.check_within(size_of_val(values), 0, self.count).at_caller()?;
+        self.disjoint.get_or_init(|| self.datatype.check_disjoint(self.count)).clone().at_caller()?;
         // SAFETY: *whole*, the elements are within the slice, and no two repetitions share a byte.
         Ok(unsafe { ElementsMut::from_raw(values.as_mut_ptr().cast(), self.count, &self.datatype) })
     }

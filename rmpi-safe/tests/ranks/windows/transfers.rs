@@ -152,6 +152,8 @@ fn the_two_sides_must_match_as_a_send_and_a_receive_do(world: SimpleCommunicator
         Count,
         "address space",
     );
+    assert_fails(pair.of(&[1, 2]), Buffer, "of a buffer of 8 bytes");
+    assert_fails(Selection::<i32>::indices([usize::MAX]), Disp, "no slice has");
     let vast = Selection::<i32>::strided(2, 1, 1 << 50)?.repeated(2, 1)?;
     assert_fails(epoch.put(0, vast.on(0), &[1, 2, 3, 4]), RmaRange, "outside");
     assert_fails(epoch.accumulate(0, vast.on(0), &[1, 2, 3, 4], Op::Sum), RmaRange, "outside");

@@ -79,7 +79,10 @@ impl Watch {
                 duty.sleep_if(|| !duty.progress() && duty.is_needed());
                 // Activity from during the sleep may be long over, so it must not put off the work that ended it.
                 let was_active = self.others_active.swap(false, Ordering::Relaxed);
-                while was_active && !self.others_active.load(Ordering::Relaxed) && duty.progress() {}
+                let mut goes_on = was_active;
+                while goes_on {
+                    goes_on = duty.progress() && !self.others_active.load(Ordering::Relaxed);
+                }
                 self.others_active.fetch_or(was_active, Ordering::Relaxed);
             }
         }

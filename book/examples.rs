@@ -25,3 +25,7 @@ chapters! {
 #[cfg(doctest)]
 #[doc = include_str!("src/async.md")]
 mod futures {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}

@@ -1,6 +1,7 @@
 //! The one future of operations that have started.
 
 use std::convert::identity;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
@@ -37,8 +38,30 @@ use tokio::task::{coop, yield_now};
 pub struct Completion<T, E = Error> {
     // At most one is present. The compiler would copy an enum through memory, which takes as long as a short transfer.
     value: Option<T>,
-    error: Option<E>,
-    running: Option<Outstanding<T, E>>,
+    error: Seldom<E>,
+    running: Seldom<Outstanding<T, E>>,
+}
+
+/// An `Option` that is mostly empty, and whose destructor is then no call.
+struct Seldom<T>(ManuallyDrop<Option<T>>);
+
+impl<T> Seldom<T> {
+    #[inline(always)]
+    fn new(value: Option<T>) -> Self {
+        Self(ManuallyDrop::new(value))
+    }
+}
+
+impl<T> Drop for Seldom<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn discard<T>(_value: T) {}
+        if let Some(value) = self.0.take() {
+            discard(value);
+        }
+    }
 }
 
 /// An operation that is driven in the background until its outcome is taken.
@@ -93,7 +116,7 @@ impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Runn
         let (operation, conclude) = *self;
         match conclude(operation.take()) {
             Ok(value) => completion.value = Some(value),
-            Err(error) => completion.error = Some(error),
+            Err(error) => *completion.error.0 = Some(error),
         }
     }
 }
@@ -135,7 +158,7 @@ impl<T, E> Outstanding<T, E> {
 
     #[inline(always)]
     pub(crate) fn completion(self) -> Completion<T, E> {
-        Completion { value: None, error: None, running: Some(self) }
+        Completion { value: None, error: Seldom::new(None), running: Seldom::new(Some(self)) }
     }
 }
 
@@ -143,8 +166,8 @@ impl<T, E> Completion<T, E> {
     #[inline(always)]
     pub(crate) fn ready(outcome: Result<T, E>) -> Self {
         match outcome {
-            Ok(value) => Self { value: Some(value), error: None, running: None },
-            Err(error) => Self { value: None, error: Some(error), running: None },
+            Ok(value) => Self { value: Some(value), error: Seldom::new(None), running: Seldom::new(None) },
+            Err(error) => Self { value: None, error: Seldom::new(Some(error)), running: Seldom::new(None) },
         }
     }
 }
@@ -220,7 +243,7 @@ impl<T, E> Completion<T, E> {
     /// Drives an operation that is running, and replaces it with its outcome.
     #[inline(never)]
     fn advance(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let Some(Outstanding(running)) = &self.running else { return Poll::Ready(()) };
+        let Some(Outstanding(running)) = &*self.running.0 else { return Poll::Ready(()) };
         match running.request().advance(context.waker()) {
             Readiness::Complete => {}
             // A task that wakes itself is polled many times before timers and sockets get their turn. This wakes it
@@ -231,7 +254,7 @@ impl<T, E> Completion<T, E> {
             }
             Readiness::Parked => return Poll::Pending,
         }
-        if let Some(Outstanding(running)) = self.running.take() {
+        if let Some(Outstanding(running)) = self.running.0.take() {
             running.conclude(self);
         }
         Poll::Ready(())
@@ -244,7 +267,7 @@ impl<T, E> Future for Completion<T, E> {
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T, E>> {
         let budget = ready!(coop::poll_proceed(context));
-        if self.running.is_some() {
+        if self.running.0.is_some() {
             ready!(self.advance(context));
         }
         budget.made_progress();
@@ -253,7 +276,7 @@ impl<T, E> Future for Completion<T, E> {
         match self.value.take() {
             Some(value) => Poll::Ready(Ok(value)),
             None => {
-                Poll::Ready(Err(self.error.take().expect("a future is not polled after it has completed")))
+                Poll::Ready(Err(self.error.0.take().expect("a future is not polled after it has completed")))
             }
         }
     }

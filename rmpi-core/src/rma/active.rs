@@ -4,7 +4,7 @@
 //! target while the two counts differ, which they do by at most one.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::asserts::Asserts;
 use super::epoch::Epoch;
@@ -100,10 +100,7 @@ impl<W: Handle> Epoch<W> {
                 }
             };
             while let Some(target) = window.late_target() {
-                window
-                    .context
-                    .until(target, || window.is_exposed(target, window.rank()).then_some(()))
-                    .await?;
+                window.context.until(target, || window.has_posted(target).then_some(())).await?;
             }
             Ok(epoch)
         })
@@ -217,27 +214,31 @@ impl Window {
             .collect()
     }
 
-    #[inline]
-    fn count(&self, from: Rank, to: Rank, signal: usize) -> &AtomicU32 {
-        &self.parts[from.index()].signals()[to.index()][signal]
-    }
-
-    #[inline]
+    #[inline(always)]
     fn signal(&self, to: Rank, signal: usize) {
-        let count = self.count(self.rank(), to, signal);
-        // Release pairs with the acquires in `is_exposed`.
-        count.store(count.load(Ordering::Relaxed).wrapping_add(1), Ordering::Release);
+        let ours = &self.parts[to.index()].signalled[signal];
+        let count = ours.load(Ordering::Relaxed).wrapping_add(1);
+        ours.store(count, Ordering::Relaxed);
+        // Release pairs with the acquire in `is_level`.
+        self.own_part().signals()[to.index()][signal].store(count, Ordering::Release);
         self.context.wake(to);
     }
 
-    #[inline]
-    fn is_exposed(&self, target: Rank, origin: Rank) -> bool {
-        self.count(target, origin, POSTS).load(Ordering::Acquire)
-            != self.count(origin, target, COMPLETES).load(Ordering::Acquire)
+    /// Whether a rank has given this one as many of `theirs` as it has been given of the other signal.
+    #[inline(always)]
+    fn is_level(&self, rank: Rank, theirs: usize) -> bool {
+        let part = &self.parts[rank.index()];
+        part.signals()[self.rank().index()][theirs].load(Ordering::Acquire)
+            == part.signalled[1 - theirs].load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    fn has_posted(&self, target: Rank) -> bool {
+        !self.is_level(target, POSTS)
     }
 
     /// Replaces `list` with `ranks`, checked.
-    #[inline]
+    #[inline(always)]
     fn enlist(&self, call: &'static str, ranks: &[Rank], list: &mut Vec<Rank>) -> Result<()> {
         list.clear();
         for &rank in ranks {
@@ -251,7 +252,7 @@ impl Window {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn post(&self, state: &mut State, origins: &[Rank], asserts: Asserts) -> Result<()> {
         asserts.check("post", Asserts::OF_POST)?;
         let is_free = |mode| matches!(mode, Mode::Locked(_)) && self.own_part().is(Reach::Closed);
@@ -266,7 +267,7 @@ impl Window {
     }
 
     /// Nothing while an epoch is ending.
-    #[inline]
+    #[inline(always)]
     fn try_begin_start(&self, targets: &[Rank], asserts: Asserts) -> Option<Result<()>> {
         let mut state = self.state.lock();
         (state.endings == 0).then(|| {
@@ -281,11 +282,11 @@ impl Window {
     }
 
     /// A target of the start epoch that has not posted. Without one, they are all opened.
-    #[inline]
+    #[inline(always)]
     fn late_target(&self) -> Option<Rank> {
         let mut state = self.state.lock();
         while let Some(&target) = state.targets.get(state.ready) {
-            if !self.is_exposed(target, self.rank()) {
+            if !self.has_posted(target) {
                 return Some(target);
             }
             state.ready += 1;
@@ -295,7 +296,7 @@ impl Window {
     }
 
     /// Ends the start epoch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&self) {
         let mut state = self.state.lock();
         for &target in &state.targets {
@@ -309,12 +310,12 @@ impl Window {
     }
 
     /// An origin that has not completed, if the post is in the stage `posted`. Without one, that post is over.
-    #[inline]
+    #[inline(always)]
     fn unfinished_origin(&self, posted: Posted) -> Option<Rank> {
         let mut state = self.state.lock();
         if state.posted == posted {
             while let Some(&origin) = state.origins.last() {
-                if self.is_exposed(self.rank(), origin) {
+                if !self.is_level(origin, COMPLETES) {
                     return Some(origin);
                 }
                 state.origins.pop();

@@ -101,6 +101,8 @@ pub(super) struct Part {
     stripes: Stripes<'static>,
     head: &'static Head,
     signals: &'static [Signals],
+    /// A private copy of this rank's signals to the part's owner. Reading the shared ones would fetch their line back.
+    pub(super) signalled: Signals,
     foreign: Option<Foreign>,
     pub(super) size: usize,
 }
@@ -216,6 +218,7 @@ impl Parts {
                     stripes: Stripes::new(NonNull::from(locks).as_ref(), stripe_width),
                     head: NonNull::from(mapping.get::<Head>(head)).as_ref(),
                     signals: NonNull::from(signals).as_ref(),
+                    signalled: Signals::default(),
                     foreign,
                     size,
                 }

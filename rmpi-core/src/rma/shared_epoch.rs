@@ -132,7 +132,8 @@ impl Epoch<Arc<Window>> {
     /// Whether an access to `rank` would have to take its lock first.
     #[inline(always)]
     fn must_lock(&self, rank: Rank) -> bool {
-        self.open_part(rank).is_none() && self.scope.kind() == Kind::LockAll && self.scope.includes(rank)
+        self.window.parts.get(rank.index()).is_some_and(|part| !part.is_open())
+            && self.scope.kind() == Kind::LockAll
     }
 }
 

@@ -23,7 +23,7 @@ pub trait Ranks {
 macro_rules! ranks {
     (|$this:ident, $window:pat_param| $ranks:expr, $([$($generics:tt)*] $type:ty),+) => {$(
         impl<$($generics)*> Ranks for $type {
-            #[inline]
+            #[inline(always)]
             fn within(&self, $window: &rma::Window) -> Result<SmallVec<[ids::Rank; 8]>> {
                 let $this = self;
                 $ranks

@@ -73,21 +73,21 @@ impl AsyncComm {
     #[track_caller]
     #[doc(alias = "MPI_Comm_idup")]
     pub fn duplicate(&self) -> Completion<Self> {
-        Completion::of(self.0.start_duplicate(), |comm| comm.map(Self::owning))
+        Completion::of(|| self.0.start_duplicate(), |comm| comm.map(Self::owning))
     }
 
     /// Like [`duplicate`](Self::duplicate), but the duplicate has the hints in `info` and no others.
     #[track_caller]
     #[doc(alias = "MPI_Comm_idup_with_info")]
     pub fn duplicate_with_info(&self, info: &Info) -> Completion<Self> {
-        Completion::of(self.0.start_duplicate_with_info(info), |comm| comm.map(Self::owning))
+        Completion::of(|| self.0.start_duplicate_with_info(info), |comm| comm.map(Self::owning))
     }
 
     /// A communicator of the ranks that give the same colour, ordered by key, or `None` for no colour. Collective.
     #[track_caller]
     #[doc(alias = "MPI_Comm_split")]
     pub fn split(&self, color: Color, key: Key) -> Completion<Option<Self>> {
-        Completion::of(self.0.start_split(color, key), |part| Ok(part?.map(Self::owning)))
+        Completion::of(|| self.0.start_split(color, key), |part| Ok(part?.map(Self::owning)))
     }
 
     fn owning(comm: SimpleCommunicator) -> Self {

@@ -1,7 +1,7 @@
 //! The one future of operations that have started.
 
 use std::convert::identity;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
@@ -107,14 +107,22 @@ trait Running<T, E>: Send {
     fn conclude(self: Box<Self>, completion: &mut Completion<T, E>);
 }
 
-impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Running<T, E> for (O, F) {
+struct Concluding<O, F> {
+    operation: O,
+    conclude: F,
+    location: &'static Location<'static>,
+}
+
+impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Running<T, E>
+    for Concluding<O, F>
+{
     fn request(&self) -> &Request {
-        self.0.as_ref()
+        self.operation.as_ref()
     }
 
     fn conclude(self: Box<Self>, completion: &mut Completion<T, E>) {
-        let (operation, conclude) = *self;
-        match conclude(operation.take()) {
+        let Self { operation, conclude, location } = *self;
+        match conclude(operation.take().map_err(|error| error.at(location))) {
             Ok(value) => completion.value = Some(value),
             Err(error) => *completion.error.0 = Some(error),
         }
@@ -150,10 +158,19 @@ impl<T, E> Outstanding<T, E> {
         operation: O,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static,
     ) -> Self {
+        Self::within(Box::new_uninit(), operation, conclude)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn within<O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static>(
+        room: Box<MaybeUninit<Concluding<O, F>>>,
+        operation: O,
+        conclude: F,
+    ) -> Self {
         operation.as_ref().drive_in_background();
-        let location = Location::caller();
-        let conclude = move |outcome: Result<O::Value>| conclude(outcome.map_err(|error| error.at(location)));
-        Self(Box::new((operation, conclude)))
+        let filled = Box::write(room, Concluding { operation, conclude, location: Location::caller() });
+        Self(filled)
     }
 
     #[inline(always)]
@@ -173,15 +190,17 @@ impl<T, E> Completion<T, E> {
 }
 
 impl<T> Completion<T> {
-    /// Like [`Outstanding::new`], for an operation that may have failed to start.
+    /// Like [`Outstanding::new`], for an operation that may fail to start.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn of<O: Underway>(
-        started: Result<O>,
+        start: impl FnOnce() -> Result<O>,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T> + Send + 'static,
     ) -> Self {
-        match located(started) {
-            Ok(operation) => Outstanding::new(operation, conclude).completion(),
+        // A receive may find its message while it starts, and what follows that delays the reply.
+        let room = Box::new_uninit();
+        match located(start()) {
+            Ok(operation) => Outstanding::within(room, operation, conclude).completion(),
             Err(error) => Self::ready(Err(error)),
         }
     }

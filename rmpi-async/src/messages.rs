@@ -79,7 +79,7 @@ impl AsyncComm {
         source: Rank,
         tag: Tag,
     ) -> Completion<(T, Status)> {
-        Completion::of(self.reception(source, tag, Value::default()), identity)
+        Completion::of(|| self.reception(source, tag, Value::default()), identity)
     }
 
     /// Receives a message as however many values it has. Dropping the future leaves the message for another receive.
@@ -92,7 +92,7 @@ impl AsyncComm {
         source: impl Into<Option<Rank>>,
         tag: Tag,
     ) -> Completion<(Vec<T>, Status)> {
-        Completion::of(self.reception(source, tag, Values::default()), identity)
+        Completion::of(|| self.reception(source, tag, Values::default()), identity)
     }
 
     /// Receives a message into `buffer`, which may be longer, and gives that back. Dropping the future drops the
@@ -106,7 +106,7 @@ impl AsyncComm {
         tag: Tag,
         buffer: B,
     ) -> Completion<(B, Status)> {
-        Completion::of(self.reception(source, tag, Given(buffer)), identity)
+        Completion::of(|| self.reception(source, tag, Given(buffer)), identity)
     }
 
     /// The messages that match, each as [`receive_vec`](Self::receive_vec) gives it.
@@ -155,7 +155,10 @@ impl AsyncComm {
         tag: Tag,
         value: &T,
     ) -> Completion<()> {
-        Completion::of(self.blocking().start_send_serialized(destination, tag, value), |sent| sent.map(drop))
+        Completion::of(
+            || self.blocking().start_send_serialized(destination, tag, value),
+            |sent| sent.map(drop),
+        )
     }
 
     /// Receives one such value. Dropping the future leaves the message for another receive.
@@ -166,7 +169,7 @@ impl AsyncComm {
         tag: Tag,
     ) -> Completion<(T, Status)> {
         let decode = |message: Result<_>| rmpi_safe::point_to_point::internal::decode_message(message?);
-        Completion::of(self.reception(source, tag, Values::default()), decode)
+        Completion::of(|| self.reception(source, tag, Values::default()), decode)
     }
 }
 

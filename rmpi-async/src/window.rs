@@ -76,9 +76,10 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
         let post = |origins| {
             self.1.then(|window| rma::Exposure::post(window, origins, Asserts::NONE)).start().stop_on_drop()
         };
-        Completion::of(origins.within(self.as_core()).map(|ranks| post(ranks.into_vec())), |posted| {
-            posted.map(AsyncExposure)
-        })
+        Completion::of(
+            || origins.within(self.as_core()).map(|ranks| post(ranks.into_vec())),
+            |posted| posted.map(AsyncExposure),
+        )
     }
 
     /// Opens an epoch on `targets`, once each has posted to this rank.
@@ -90,9 +91,10 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
             let start = self.1.then(|window| Epoch::start(window, targets, Asserts::NONE));
             start.map(|epoch| Unclaimed(Some(epoch))).start().stop_on_drop()
         });
-        Completion::of(started, |unclaimed| {
-            Ok(AsyncEpoch::new(unclaimed?.0.take().expect("it is taken once")))
-        })
+        Completion::of(
+            || started,
+            |unclaimed| Ok(AsyncEpoch::new(unclaimed?.0.take().expect("it is taken once"))),
+        )
     }
 
     /// Opens an epoch under the lock on one rank's part. The lock belongs to the process: tasks share it by cloning

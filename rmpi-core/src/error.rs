@@ -67,6 +67,44 @@ pub enum ErrorClass {
     ProcAborted,
     /// The operating system refused an input or output operation.
     Io,
+    /// Permission to use a file is denied.
+    Access,
+    /// The flags for opening a file do not go together.
+    Amode,
+    /// A file's name is invalid.
+    BadFile,
+    /// A value cannot be converted to or from a data representation.
+    Conversion,
+    /// A data representation of that name is registered already.
+    DupDatarep,
+    /// The file cannot be used.
+    File,
+    /// A file that was to be new exists.
+    FileExists,
+    /// A file is open, so the call cannot be carried out.
+    FileInUse,
+    /// The disk is full.
+    NoSpace,
+    /// There is no such file.
+    NoSuchFile,
+    /// The disk quota is used up.
+    Quota,
+    /// The file or its file system is read-only.
+    ReadOnly,
+    /// An argument of a collective call differs from a peer's.
+    NotSame,
+    /// There is no data representation of that name.
+    UnsupportedDatarep,
+    /// The operation is not possible on this object or here.
+    UnsupportedOperation,
+    /// No port is published under that name.
+    Name,
+    /// A port name is invalid, or its port is closed.
+    Port,
+    /// A name cannot be published or withdrawn.
+    Service,
+    /// The session cannot be used.
+    Session,
     /// None of the above.
     Other,
 }

@@ -78,3 +78,7 @@ impl fmt::Display for Peer {
         self.0.fmt(f)
     }
 }
+
+/// A machine of the job. The number only tells nodes apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Node(pub(crate) u32);

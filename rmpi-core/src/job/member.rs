@@ -2,11 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
+use super::nodes::Nodes;
 use super::roster::{Roster, Stage};
 use super::ticket::Ticket;
 use super::{Failure, HEAP_OFFSET, placement};
 use crate::error::Result;
-use crate::ids::{Peer, Rank};
+use crate::ids::{Node, Peer, Rank};
 use crate::os::lifeline::Lifeline;
 use crate::os::memory::{SharedFile, page_size};
 use crate::sync::doorbell::Doorbell;
@@ -17,6 +18,7 @@ use crate::{ensure, error};
 pub(crate) struct Member {
     roster: Roster,
     peer: Peer,
+    nodes: Nodes,
     crowded: bool,
     /// Absent in a job without a launcher.
     ticket: Option<Ticket>,
@@ -30,7 +32,14 @@ impl Member {
         let Some((ticket, roster)) = Ticket::find()? else {
             let (roster, peer) = (Roster::create(1, 1)?, Peer(0));
             roster.join(peer);
-            return Ok(Self { roster, peer, crowded: false, ticket: None, lifeline: None });
+            return Ok(Self {
+                roster,
+                peer,
+                nodes: Nodes::of_machine(1)?,
+                crowded: false,
+                ticket: None,
+                lifeline: None,
+            });
         };
         let peer = ticket.peer;
         ticket.lifeline.claim()?;
@@ -39,7 +48,8 @@ impl Member {
             if ticket.lifeline.is_from_parent() { Ok(None) } else { Lifeline::tie(&ticket.lifeline) };
         let lifeline = lifeline.map_err(|cause| error!(Spawn, "cannot reach the job's launcher: {cause}"))?;
         let crowded = roster.size() > roster.cores();
-        let member = Self { roster, peer, crowded, ticket: Some(ticket), lifeline };
+        let nodes = Nodes::of_machine(roster.size())?;
+        let member = Self { roster, peer, nodes, crowded, ticket: Some(ticket), lifeline };
         if member.roster.absentee().is_some() {
             member.leave(1);
         }
@@ -55,6 +65,17 @@ impl Member {
     #[inline]
     pub(crate) fn size(&self) -> usize {
         self.roster.size()
+    }
+
+    #[inline]
+    pub(crate) fn node_of(&self, peer: Peer) -> Node {
+        self.nodes.of(peer)
+    }
+
+    /// Whether `peer` shares this rank's node. Only then may the two share the heap, or ring each other's doorbells.
+    #[inline]
+    pub(crate) fn is_near(&self, peer: Peer) -> bool {
+        self.node_of(peer) == self.node_of(self.peer)
     }
 
     pub(crate) fn file(&self) -> &SharedFile {

@@ -7,6 +7,7 @@
 mod failure;
 mod launch;
 mod member;
+mod nodes;
 mod output;
 mod placement;
 mod program;

@@ -6,6 +6,7 @@
 
 pub mod error;
 pub mod ids;
+mod per_peer;
 
 mod os;
 

@@ -15,7 +15,7 @@ use super::ticket::{self, Ticket};
 use super::watch::Watch;
 use super::{Failure, available_cores};
 use crate::error::{Error, Result};
-use crate::ids::{Peer, Rank};
+use crate::ids::{Rank, Seat};
 use crate::os::cores::Cores;
 use crate::os::inherit::Heirloom;
 use crate::os::poller::{allow_descriptors, pipe};
@@ -120,10 +120,10 @@ impl Launch {
 
         let parts = self.programs.iter().enumerate();
         let seats = parts.flat_map(|(index, program)| std::iter::repeat_n(index, program.ranks));
-        for (peer, index) in (0..).map(Peer).zip(seats) {
+        for (seat, index) in (0..).map(Seat).zip(seats) {
             let (program, prepared) = (&self.programs[index], &prepared[index]);
             let size = roster.size();
-            let ticket = Ticket { peer, size, program: index, program_size: program.ranks, file, lifeline };
+            let ticket = Ticket { seat, size, program: index, program_size: program.ranks, file, lifeline };
             let ticket = c_string(format!("{}={ticket}", ticket::VARIABLE))?;
             let environment: Vec<&CStr> =
                 prepared.environment.iter().chain([&ticket]).map(AsRef::as_ref).collect();
@@ -135,7 +135,7 @@ impl Launch {
                 environment: &environment,
                 directory: prepared.directory.as_deref(),
                 standard: [
-                    (peer.0 > 0).then(|| no_input.as_fd()),
+                    (seat.0 > 0).then(|| no_input.as_fd()),
                     writer(Stream::Stdout),
                     writer(Stream::Stderr),
                 ],

@@ -7,7 +7,7 @@ use super::roster::{Roster, Stage};
 use super::ticket::Ticket;
 use super::{Failure, HEAP_OFFSET, placement};
 use crate::error::Result;
-use crate::ids::{Node, Peer, Rank};
+use crate::ids::{Node, Peer, Rank, Seat};
 use crate::os::lifeline::Lifeline;
 use crate::os::memory::{SharedFile, page_size};
 use crate::sync::doorbell::Doorbell;
@@ -18,6 +18,9 @@ use crate::{ensure, error};
 pub(crate) struct Member {
     roster: Roster,
     peer: Peer,
+    seat: Seat,
+    /// The number of ranks in the world.
+    size: usize,
     nodes: Nodes,
     crowded: bool,
     /// Absent in a job without a launcher.
@@ -30,31 +33,28 @@ impl Member {
     /// Joins the job that started this process, or makes a job of one rank.
     pub(crate) fn join() -> Result<Self> {
         let Some((ticket, roster)) = Ticket::find()? else {
-            let (roster, peer) = (Roster::create(1, 1)?, Peer(0));
-            roster.join(peer);
-            return Ok(Self {
-                roster,
-                peer,
-                nodes: Nodes::of_machine(1)?,
-                crowded: false,
-                ticket: None,
-                lifeline: None,
-            });
+            return Self::seated(Roster::create(1, 1)?, Seat(0), Nodes::of_machine(1)?);
         };
-        let peer = ticket.peer;
         ticket.lifeline.claim()?;
-        ensure!(roster.join(peer), Spawn, "another process has already joined the job as rank {peer}");
+        let nodes = Nodes::of_machine(roster.size())?;
+        let member = Self::seated(roster, ticket.seat, nodes)?;
         let lifeline =
             if ticket.lifeline.is_from_parent() { Ok(None) } else { Lifeline::tie(&ticket.lifeline) };
         let lifeline = lifeline.map_err(|cause| error!(Spawn, "cannot reach the job's launcher: {cause}"))?;
-        let crowded = roster.size() > roster.cores();
-        let nodes = Nodes::of_machine(roster.size())?;
-        let member = Self { roster, peer, nodes, crowded, ticket: Some(ticket), lifeline };
+        let member = Self { ticket: Some(ticket), lifeline, ..member };
         if member.roster.absentee().is_some() {
             member.leave(1);
         }
         placement::settle(&member.roster)?;
         Ok(member)
+    }
+
+    /// Takes a seat, as a member that knows of no launcher.
+    fn seated(roster: Roster, seat: Seat, nodes: Nodes) -> Result<Self> {
+        let peer = nodes.seated()[seat.index()];
+        ensure!(roster.join(seat), Spawn, "another process has already joined the job as rank {peer}");
+        let (size, crowded) = (nodes.count(), roster.size() > roster.cores());
+        Ok(Self { roster, peer, seat, size, nodes, crowded, ticket: None, lifeline: None })
     }
 
     #[inline]
@@ -64,7 +64,25 @@ impl Member {
 
     #[inline]
     pub(crate) fn size(&self) -> usize {
-        self.roster.size()
+        self.size
+    }
+
+    /// This rank's place in the roster.
+    #[inline]
+    pub(crate) fn seat(&self) -> Seat {
+        self.seat
+    }
+
+    /// The peer in each seat of the roster. They are all of the world, unless that spans machines.
+    #[inline]
+    pub(crate) fn seats(&self) -> &[Peer] {
+        self.nodes.seated()
+    }
+
+    /// The seat of `peer`, unless only the system MPI reaches it. Every near peer has one.
+    #[inline]
+    pub(crate) fn seat_of(&self, peer: Peer) -> Option<Seat> {
+        self.nodes.seat_of(peer)
     }
 
     #[inline]
@@ -92,9 +110,10 @@ impl Member {
             + used.map_err(|_| error!(NoMem, "the job has used up its 2^63 bytes of shared addresses"))?)
     }
 
+    /// The doorbell of a peer that has a seat.
     #[inline]
     pub(crate) fn doorbell(&self, peer: Peer) -> Doorbell<'_> {
-        self.roster.doorbell(peer)
+        self.roster.doorbell(self.seat_of(peer).expect("only a frame wakes a peer on another machine"))
     }
 
     /// Whether the ranks outnumber the cores that the job may use.
@@ -124,16 +143,16 @@ impl Member {
         self.ticket.map_or(1, |ticket| ticket.program_size)
     }
 
-    /// Tells everybody that this rank will communicate no more.
+    /// Tells the ranks in the roster that this rank will communicate no more.
     pub(crate) fn finalize(&self) {
-        self.roster.finalize(self.peer);
-        (0..self.size() as u32).for_each(|peer| self.doorbell(Peer(peer)).ring());
+        self.roster.finalize(self.seat);
+        self.seats().iter().for_each(|&peer| self.doorbell(peer).ring());
     }
 
     /// If so, all that `peer` wrote before it finalized is visible.
     #[inline]
     pub(crate) fn has_finalized(&self, peer: Peer) -> bool {
-        self.roster.stage(peer) == Stage::Finalized
+        self.seat_of(peer).is_some_and(|seat| self.roster.stage(seat) == Stage::Finalized)
     }
 
     pub(crate) fn all_finalized(&self) -> bool {
@@ -156,7 +175,7 @@ impl Member {
         if self.ticket.is_none() {
             failure.exit();
         }
-        self.roster.leave_last_words(self.peer, failure);
+        self.roster.leave_last_words(self.seat, failure);
         self.leave(failure.status())
     }
 

@@ -23,7 +23,7 @@ pub use placement::available_cores;
 pub use program::Program;
 pub use ticket::is_rank;
 
-/// The largest number of ranks in a job.
+/// The largest number of ranks on one node.
 pub const MAX_RANKS: usize = 4096;
 
 /// Where the roster keeps the text of a rank's last words.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering};
 use super::{Failure, LAST_WORDS_OFFSET, MAX_RANKS};
 use crate::ensure;
 use crate::error::Result;
-use crate::ids::{Peer, Rank};
+use crate::ids::{Rank, Seat};
 use crate::os::cores::MAX_CORES;
 use crate::os::memory::{Mapping, SharedFile, shared_struct};
 use crate::sync::doorbell::Doorbell;
@@ -38,7 +38,7 @@ const PANICKED: u32 = 2;
 const FAILED: u32 = 3;
 
 shared_struct! {
-    struct Seat {
+    struct Entry {
         doorbell: AtomicU32,
         /// A `Stage`. It changes twice, so it does not disturb readers of the doorbell.
         stage: AtomicU32,
@@ -76,8 +76,12 @@ impl Roster {
     }
 
     fn len(size: usize) -> Result<usize> {
-        ensure!((1..=MAX_RANKS).contains(&size), Arg, "a job has 1 to {MAX_RANKS} ranks, not {size}");
-        Ok(size_of::<Header>() + size * size_of::<Seat>())
+        ensure!(
+            (1..=MAX_RANKS).contains(&size),
+            Arg,
+            "on one node a job has 1 to {MAX_RANKS} ranks, not {size}"
+        );
+        Ok(size_of::<Header>() + size * size_of::<Entry>())
     }
 
     fn header(&self) -> &Header {
@@ -85,8 +89,8 @@ impl Roster {
     }
 
     #[inline]
-    fn seat(&self, peer: Peer) -> &Seat {
-        self.mapping.get(size_of::<Header>() + peer.index() * size_of::<Seat>())
+    fn entry(&self, seat: Seat) -> &Entry {
+        self.mapping.get(size_of::<Header>() + seat.index() * size_of::<Entry>())
     }
 
     pub(super) fn file(&self) -> &SharedFile {
@@ -111,22 +115,22 @@ impl Roster {
     }
 
     #[inline]
-    pub(super) fn doorbell(&self, peer: Peer) -> Doorbell<'_> {
-        Doorbell(&self.seat(peer).doorbell)
+    pub(super) fn doorbell(&self, seat: Seat) -> Doorbell<'_> {
+        Doorbell(&self.entry(seat).doorbell)
     }
 
     #[inline]
-    pub(super) fn stage(&self, peer: Peer) -> Stage {
+    pub(super) fn stage(&self, seat: Seat) -> Stage {
         // Pairs with the release in `advance`.
-        match self.seat(peer).stage.load(Ordering::Acquire) {
+        match self.entry(seat).stage.load(Ordering::Acquire) {
             0 => Stage::Expected,
             1 => Stage::Joined,
             _ => Stage::Finalized,
         }
     }
 
-    fn advance(&self, peer: Peer, from: Stage, count: &AtomicU32) -> bool {
-        let (stage, from) = (&self.seat(peer).stage, from as u32);
+    fn advance(&self, seat: Seat, from: Stage, count: &AtomicU32) -> bool {
+        let (stage, from) = (&self.entry(seat).stage, from as u32);
         let advanced = stage.compare_exchange(from, from + 1, Ordering::Release, Ordering::Relaxed).is_ok();
         // Sequentially consistent with `mark_absent` and `absentee`: a rank that joins sees the absentee, or
         // the launcher sees that it has joined.
@@ -134,13 +138,13 @@ impl Roster {
         advanced
     }
 
-    /// Takes `peer`'s seat, unless another process has.
-    pub(super) fn join(&self, peer: Peer) -> bool {
-        self.advance(peer, Stage::Expected, &self.header().joined)
+    /// Takes `seat`, unless another process has.
+    pub(super) fn join(&self, seat: Seat) -> bool {
+        self.advance(seat, Stage::Expected, &self.header().joined)
     }
 
-    pub(super) fn finalize(&self, peer: Peer) {
-        self.advance(peer, Stage::Joined, &self.header().finalized);
+    pub(super) fn finalize(&self, seat: Seat) {
+        self.advance(seat, Stage::Joined, &self.header().finalized);
     }
 
     pub(super) fn all_finalized(&self) -> bool {
@@ -148,9 +152,9 @@ impl Roster {
         self.header().finalized.load(Ordering::Acquire) as usize == self.size
     }
 
-    /// Notes that `peer` will never join. That is harmless as long as nobody else does.
-    pub(super) fn mark_absent(&self, peer: Peer) {
-        let _ = self.header().absent.compare_exchange(0, peer.0 + 1, Ordering::SeqCst, Ordering::SeqCst);
+    /// Notes that `seat` will never join. That is harmless as long as nobody else does.
+    pub(super) fn mark_absent(&self, seat: Seat) {
+        let _ = self.header().absent.compare_exchange(0, seat.0 + 1, Ordering::SeqCst, Ordering::SeqCst);
     }
 
     /// A rank that will never join, once another has.
@@ -159,8 +163,8 @@ impl Roster {
         (self.header().joined.load(Ordering::SeqCst) > 0).then(|| Rank::at(absent as usize))
     }
 
-    /// Records why `peer` ends the job. Returns when the first such record, whoever's it is, is complete.
-    pub(super) fn leave_last_words(&self, peer: Peer, failure: &Failure) {
+    /// Records why `seat` ends the job. Returns when the first such record, whoever's it is, is complete.
+    pub(super) fn leave_last_words(&self, seat: Seat, failure: &Failure) {
         let header = self.header();
         let (kind, code, text) = match failure {
             Failure::Panicked(_, message) => (PANICKED, 0, message.as_str()),
@@ -168,7 +172,7 @@ impl Roster {
             Failure::Aborted(_, code) => (ABORTED, *code, ""),
             other => (ABORTED, other.status().into(), ""),
         };
-        if header.speaker.compare_exchange(0, peer.0 + 1, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+        if header.speaker.compare_exchange(0, seat.0 + 1, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
             let text = &text.as_bytes()[..text.len().min(MAX_LAST_WORDS)];
             header.code.store(code, Ordering::Relaxed);
             header.text_len.store(self.file.write_at(LAST_WORDS_OFFSET, text) as u32, Ordering::Relaxed);

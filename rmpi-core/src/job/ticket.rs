@@ -8,7 +8,7 @@ use std::{env, fmt};
 
 use super::roster::{Roster, Stage};
 use crate::error::Result;
-use crate::ids::Peer;
+use crate::ids::Seat;
 use crate::os::inherit::Heirloom;
 use crate::{ensure, error};
 
@@ -24,7 +24,7 @@ const FOREIGN_SIZES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STE
 /// The variable's value.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ticket {
-    pub(super) peer: Peer,
+    pub(super) seat: Seat,
     pub(super) size: usize,
     /// The place of this rank's program among the job's.
     pub(super) program: usize,
@@ -36,24 +36,24 @@ pub(super) struct Ticket {
 
 impl fmt::Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { peer, size, program, program_size, file, lifeline } = self;
-        write!(f, "{FORMAT},{peer},{size},{program},{program_size},{file},{lifeline}")
+        let Self { seat, size, program, program_size, file, lifeline } = self;
+        write!(f, "{FORMAT},{},{size},{program},{program_size},{file},{lifeline}", seat.0)
     }
 }
 
 impl Ticket {
     fn parse(text: &str) -> Option<Self> {
         let fields: Vec<&str> = text.split(',').collect();
-        let [FORMAT, peer, size, program, program_size, file, lifeline] = fields[..] else { return None };
+        let [FORMAT, seat, size, program, program_size, file, lifeline] = fields[..] else { return None };
         let ticket = Self {
-            peer: Peer(peer.parse().ok()?),
+            seat: Seat(seat.parse().ok()?),
             size: size.parse().ok()?,
             program: program.parse().ok()?,
             program_size: program_size.parse().ok()?,
             file: file.parse().ok()?,
             lifeline: lifeline.parse().ok()?,
         };
-        (ticket.peer.index() < ticket.size).then_some(ticket)
+        (ticket.seat.index() < ticket.size).then_some(ticket)
     }
 
     /// This process's ticket and its job's roster, if it was started as a rank and has not yet joined.
@@ -68,7 +68,7 @@ impl Ticket {
         // Either a wrapper has closed our descriptors, as Python's `subprocess` does, or a rank started us.
         let Some(file) = ticket.file.reopen(File::options().read(true).write(true)) else { return Ok(None) };
         let roster = Roster::open(OwnedFd::from(file).into(), ticket.size)?;
-        Ok((roster.stage(ticket.peer) == Stage::Expected).then_some((ticket, roster)))
+        Ok((roster.stage(ticket.seat) == Stage::Expected).then_some((ticket, roster)))
     }
 }
 

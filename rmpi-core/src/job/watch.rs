@@ -9,7 +9,7 @@ use super::roster::{Roster, Stage};
 use super::{Failure, Launch};
 use crate::error;
 use crate::error::Result;
-use crate::ids::{Peer, Rank};
+use crate::ids::{Rank, Seat};
 use crate::os::poller::Poller;
 use crate::os::process::{Child, Exit};
 use crate::os::signal::Inbox;
@@ -176,8 +176,8 @@ impl<'a> Watch<'a> {
         // Ctrl-C may have killed the rank before we heard of it.
         self.relay_signals();
         self.check_roster()?;
-        let (rank, peer) = (Rank::at(index), Peer(index as u32));
-        match (exit, self.roster.stage(peer)) {
+        let (rank, seat) = (Rank::at(index), Seat(index as u32));
+        match (exit, self.roster.stage(seat)) {
             (Exit::Status(0), Stage::Finalized) => {}
             (Exit::Status(0), Stage::Joined) if self.relayed.is_none() => {
                 return Err(Failure::Unfinalized(rank));
@@ -185,7 +185,7 @@ impl<'a> Watch<'a> {
             (Exit::Status(0), Stage::Joined) => self.end_after_grace(Failure::Unfinalized(rank)),
             (Exit::Status(0), Stage::Expected) if self.launch.must_join => return Err(Failure::Absent(rank)),
             (Exit::Status(0), Stage::Expected) => {
-                self.roster.mark_absent(peer);
+                self.roster.mark_absent(seat);
                 self.check_roster()?;
             }
             // Nobody waits for this rank, and the others may still have results to write.

@@ -48,7 +48,7 @@ impl Exchange {
     /// Sends a short message, unless that would mean waiting.
     #[inline(always)]
     pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
-        let (link, len) = (&mut self.protocol.links[peer.index()], data.len());
+        let (Some(link), len) = (self.protocol.links.existing(peer), data.len()) else { return false };
         if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
             return false;
         }

@@ -27,7 +27,7 @@ pub(crate) struct Engine {
     crowded: bool,
     closed: AtomicBool,
     /// The peers that have finalized and whose frames have all been handled.
-    departed: Box<[AtomicBool]>,
+    departed: boxcar::Vec<AtomicBool>,
     contexts_made: AtomicU64,
     pub(super) watcher: Watcher,
 }
@@ -210,7 +210,7 @@ impl Engine {
     }
 
     fn note_departures(&self) {
-        let peers = (0..self.member.size() as u32).map(Peer);
+        let peers = self.member.seats().iter().copied();
         let left: Vec<Peer> =
             peers.filter(|&peer| !self.has_departed(peer) && self.member.has_finalized(peer)).collect();
         if left.is_empty() {

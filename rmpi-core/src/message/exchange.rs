@@ -11,6 +11,7 @@ use super::posted::Posted;
 use super::unexpected::Unexpected;
 use crate::error::Result;
 use crate::ids::Peer;
+use crate::per_peer::PerPeer;
 use crate::transport::Transport;
 use crate::{ensure, error};
 
@@ -37,7 +38,7 @@ pub(super) struct Limits {
 }
 
 /// The state of the protocols between this rank and one peer.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Link {
     /// What is left of the buffer space that the peer has promised us.
     pub(super) credit: usize,
@@ -72,7 +73,7 @@ pub(super) struct Protocol {
     pub(super) kept: u64,
     /// Where the data of each message that has been put back goes, by its age.
     pub(super) feeds: BTreeMap<u64, Stream>,
-    pub(super) links: Vec<Link>,
+    pub(super) links: PerPeer<Link>,
     /// The peers for which something is queued.
     pub(super) backlog: Vec<Peer>,
     pub(super) limits: Limits,
@@ -129,7 +130,7 @@ impl Exchange {
             early: Slab::new(),
             kept: 0,
             feeds: BTreeMap::new(),
-            links: (0..ranks).map(|_| Link { credit, ..Link::default() }).collect(),
+            links: PerPeer::new(Link { credit, ..Link::default() }),
             backlog: Vec::new(),
             limits,
             phase: Phase::Open,

@@ -4,6 +4,8 @@ pub(crate) mod cores;
 mod file_io;
 pub(crate) mod foreign;
 pub(crate) mod futex;
+#[cfg_attr(not(test), expect(dead_code))]
+pub(crate) mod handover;
 pub(crate) mod inherit;
 pub(crate) mod lifeline;
 pub(crate) mod machine;

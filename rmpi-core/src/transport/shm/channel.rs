@@ -50,8 +50,8 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    /// Rings shrink as the job grows, so that those into one rank stay within a few megabytes.
-    pub(super) fn for_job(ranks: usize) -> Self {
+    /// Rings shrink as the node fills, so that those into one rank stay within a few megabytes.
+    pub(super) fn for_node(ranks: usize) -> Self {
         let share = |total: usize, least, most| {
             (total / ranks.next_power_of_two()).clamp(least, most).max(page_size())
         };

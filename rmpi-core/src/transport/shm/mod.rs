@@ -12,7 +12,7 @@ use channel::{INLINE, Reader, Shape, Unread, Writer};
 
 use super::Header;
 use crate::error::Result;
-use crate::ids::Peer;
+use crate::ids::{Peer, Seat};
 use crate::job::{MAX_RANKS, Member, TRANSPORT_OFFSET};
 use crate::os::memory::{Mapping, page_size, shared_struct};
 use crate::sync::doorbell::Doorbell;
@@ -41,40 +41,58 @@ struct Link {
 pub(crate) struct Transport {
     member: &'static Member,
     shape: Shape,
+    mapping: &'static Mapping,
     inboxes: &'static [Inbox],
     inbox: &'static Inbox,
-    links: Vec<Link>,
+    /// By peer, from when either has opened its channel to the other.
+    links: Vec<Option<Box<Link>>>,
     sources: Vec<Peer>,
     /// The index in `sources` of the last answer of [`next_source`](Self::next_source).
     turn: usize,
 }
 
-fn table_len(ranks: usize) -> usize {
-    (ranks * size_of::<Inbox>()).next_multiple_of(page_size())
-}
-
-fn channel_offset(ranks: usize, shape: Shape, from: Peer, to: Peer) -> usize {
-    table_len(ranks) + (to.index() * ranks + from.index()) * shape.len()
+fn table_len(seats: usize) -> usize {
+    (seats * size_of::<Inbox>()).next_multiple_of(page_size())
 }
 
 impl Transport {
     /// Maps the region for the rest of the process's life. Call it once.
     pub(crate) fn open(member: &'static Member) -> Result<Self> {
-        let (me, ranks) = (member.peer(), member.size());
-        let shape = Shape::for_job(ranks);
-        member.file().commit(TRANSPORT_OFFSET, table_len(ranks))?;
-        let mapping = member.file().map(TRANSPORT_OFFSET, table_len(ranks) + ranks * ranks * shape.len())?;
+        let seats = member.seats().len();
+        let shape = Shape::for_node(seats);
+        member.file().commit(TRANSPORT_OFFSET, table_len(seats))?;
+        let mapping = member.file().map(TRANSPORT_OFFSET, table_len(seats) + seats * seats * shape.len())?;
         let mapping: &'static Mapping = Box::leak(Box::new(mapping));
-        let link = |peer| Link {
-            writer: Writer::new(mapping, channel_offset(ranks, shape, me, peer), shape),
-            ready_below: 0,
-            reader: Reader::new(mapping, channel_offset(ranks, shape, peer, me), shape),
-            readable: false,
-            bell: member.doorbell(peer),
-        };
-        let links = (0..ranks as u32).map(Peer).map(link).collect();
-        let inboxes = mapping.slice(0, ranks);
-        Ok(Self { member, shape, inboxes, inbox: &inboxes[me.index()], links, sources: Vec::new(), turn: 0 })
+        let inboxes = mapping.slice(0, seats);
+        let inbox = &inboxes[member.seat().index()];
+        Ok(Self { member, shape, mapping, inboxes, inbox, links: Vec::new(), sources: Vec::new(), turn: 0 })
+    }
+
+    fn channel_offset(&self, from: Seat, to: Seat) -> usize {
+        let seats = self.inboxes.len();
+        table_len(seats) + (to.index() * seats + from.index()) * self.shape.len()
+    }
+
+    #[inline(always)]
+    fn link(&mut self, peer: Peer) -> Option<&mut Link> {
+        self.links.get_mut(peer.index())?.as_deref_mut()
+    }
+
+    /// The link to the rank in `seat`, which this makes if need be.
+    fn link_to(&mut self, seat: Seat) -> &mut Link {
+        let Self { member, shape, mapping, .. } = *self;
+        let (me, peer) = (member.seat(), member.seats()[seat.index()]);
+        let (outward, inward) = (self.channel_offset(me, seat), self.channel_offset(seat, me));
+        self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
+        self.links[peer.index()].get_or_insert_with(|| {
+            Box::new(Link {
+                writer: Writer::new(mapping, outward, shape),
+                ready_below: 0,
+                reader: Reader::new(mapping, inward, shape),
+                readable: false,
+                bell: member.doorbell(peer),
+            })
+        })
     }
 
     /// The longest payload of one frame.
@@ -85,20 +103,20 @@ impl Transport {
     /// Gets the memory that frames of up to `len` bytes to `peer` need.
     pub(crate) fn prepare(&mut self, peer: Peer, len: usize) -> Result<()> {
         let len = len.min(self.max_payload());
-        let link = &mut self.links[peer.index()];
-        if len < link.ready_below {
+        if self.link(peer).is_some_and(|link| len < link.ready_below) {
             return Ok(());
         }
-        let me = self.member.peer();
-        let offset = TRANSPORT_OFFSET + channel_offset(self.inboxes.len(), self.shape, me, peer) as u64;
+        let (me, seat) =
+            (self.member.seat(), self.member.seat_of(peer).expect("the peer is on this machine"));
+        let offset = TRANSPORT_OFFSET + self.channel_offset(me, seat) as u64;
         let (needed, ready_below) = if len <= INLINE {
             (self.shape.head, INLINE + 1)
         } else {
             (self.shape.len(), self.shape.geometry().max_len() + 1)
         };
         self.member.file().commit(offset, needed)?;
-        if std::mem::replace(&mut link.ready_below, ready_below) == 0 {
-            let inbox = &self.inboxes[peer.index()];
+        if std::mem::replace(&mut self.link_to(seat).ready_below, ready_below) == 0 {
+            let inbox = &self.inboxes[seat.index()];
             // Both releases pair with the acquires in `discover`.
             inbox.marks[me.index() / 64].fetch_or(1 << (me.index() % 64), Ordering::Release);
             inbox.opened.fetch_add(1, Ordering::Release);
@@ -116,7 +134,7 @@ impl Transport {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) -> bool {
-        let link = &mut self.links[peer.index()];
+        let Some(link) = self.link(peer) else { return false };
         let sent = len < link.ready_below && link.writer.write(header, len, fill);
         if sent {
             link.bell.ring();
@@ -151,11 +169,12 @@ impl Transport {
 
     #[cold]
     fn discover(&mut self) {
-        for (index, link) in self.links.iter_mut().enumerate().filter(|(_, link)| !link.readable) {
+        for (index, &peer) in self.member.seats().iter().enumerate() {
             // Acquire pairs with the release in `prepare`: the channel has its memory.
-            if self.inbox.marks[index / 64].load(Ordering::Acquire) >> (index % 64) & 1 == 1 {
-                link.readable = true;
-                self.sources.push(Peer(index as u32));
+            if self.inbox.marks[index / 64].load(Ordering::Acquire) >> (index % 64) & 1 == 1
+                && !std::mem::replace(&mut self.link_to(Seat(index as u32)).readable, true)
+            {
+                self.sources.push(peer);
             }
         }
     }
@@ -163,10 +182,7 @@ impl Transport {
     /// The oldest frame from `peer`, once [`count_sources`](Self::count_sources) has counted that peer.
     #[inline(always)]
     pub(crate) fn peek(&mut self, peer: Peer) -> Option<Arrival<'_>> {
-        let link = &mut self.links[peer.index()];
-        if !link.readable {
-            return None;
-        }
+        let link = self.link(peer).filter(|link| link.readable)?;
         Some(Arrival { frame: link.reader.peek()?, bell: link.bell })
     }
 

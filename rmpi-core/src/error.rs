@@ -55,6 +55,8 @@ pub enum ErrorClass {
     RmaAttach,
     /// The call is not defined on a window that was made this way.
     RmaFlavor,
+    /// Memory cannot be shared with a rank on another node.
+    RmaShared,
     /// An assert means nothing to the call.
     Assert,
     /// An info object lacks the key.

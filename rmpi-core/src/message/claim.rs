@@ -36,7 +36,7 @@ impl Protocol {
     }
 
     fn put_back(&mut self, message: EarlyId) {
-        if self.phase == Phase::Closed {
+        if self.phase != Phase::Open {
             return;
         }
         let envelope = self.early[message.0 as usize].announcement.envelope;

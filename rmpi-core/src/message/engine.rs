@@ -239,7 +239,9 @@ impl Engine {
 
     /// Finishes what nobody waits for any more, starts nothing else, and waits until all ranks have done so.
     pub(crate) fn finalize(&self) {
-        self.finish_all(|work, owner| matches!((work, owner), (Work::Task(_), Owner::Detached(_))));
+        self.finish_all(
+            |work, owner| matches!((work, owner), (Work::Task(task), Owner::Detached(_)) if !task.is_service),
+        );
         self.closed.store(true, Ordering::Relaxed);
         self.change(|exchange| exchange.protocol.close());
         self.finish_all(|work, _| matches!(work, Work::Send(_)));

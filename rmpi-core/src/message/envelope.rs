@@ -10,6 +10,7 @@ impl ContextId {
     /// The low bits tell apart the contexts that belong to one communicator or window.
     const LANE_BITS: u32 = 2;
     const PEER_BITS: u32 = 22;
+    const SERVICE: u64 = 1 << 63;
 
     pub(crate) const WORLD: Self = Self(0);
     /// All ranks use the same id, as none of these messages leaves its rank.
@@ -24,6 +25,17 @@ impl ContextId {
     pub(crate) fn lane(self, lane: u8) -> Self {
         debug_assert!(lane < 1 << Self::LANE_BITS);
         Self(self.0 & !0 << Self::LANE_BITS | u64::from(lane))
+    }
+
+    /// The id, with lanes of its own, of the messages of a [service](super::Engine::serve). They still move while a
+    /// rank finalizes, and so waiting for one from such a rank is not in vain.
+    pub(crate) fn service(self) -> Self {
+        Self(self.0 | Self::SERVICE)
+    }
+
+    #[inline]
+    pub(super) fn is_service(self) -> bool {
+        self.0 & Self::SERVICE != 0
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use slab::Slab;
 
+use super::envelope::ContextId;
 use super::frame::{Frame, MAX_EAGER};
 use super::inbound::{Early, Stream};
 use super::operation::{OperationId, Operations};
@@ -59,8 +60,10 @@ pub(super) struct Link {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Open,
-    /// Nothing more will start, so offers are refused.
+    /// Only the messages of services will start, so other offers are refused.
     Closed,
+    /// All ranks have finalized, and those have ended too.
+    Over,
 }
 
 /// The protocols' state. It is apart from the transport so that it can change while a frame is lent.
@@ -94,6 +97,17 @@ impl Protocol {
     pub(super) fn check_open(&self) -> Result<()> {
         ensure!(self.phase == Phase::Open, Other, "{FINALIZED}");
         Ok(())
+    }
+
+    /// Whether sends and receives in `context` can start.
+    #[inline]
+    pub(super) fn admits(&self, context: ContextId) -> bool {
+        self.phase == Phase::Open || self.phase == Phase::Closed && context.is_service()
+    }
+
+    #[inline]
+    pub(super) fn check_admits(&self, context: ContextId) -> Result<()> {
+        if self.admits(context) { Ok(()) } else { self.check_open() }
     }
 }
 

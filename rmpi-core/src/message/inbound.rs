@@ -93,7 +93,7 @@ impl Receiving {
     #[inline]
     pub(super) fn awaited(&self) -> Option<Peer> {
         match self.stage {
-            Stage::Posted(pattern) => pattern.from,
+            Stage::Posted(pattern) => pattern.from.filter(|_| !pattern.wanted.context.is_service()),
             Stage::Filling { .. } => None,
         }
     }
@@ -136,7 +136,7 @@ impl Protocol {
 
     /// Starts a receive.
     pub(super) fn post(&mut self, pattern: Pattern, buffer: RetainedBufferMut) -> Result<OperationId> {
-        self.check_open()?;
+        self.check_admits(pattern.wanted.context)?;
         let id = self.insert_receive(pattern, || buffer);
         match self.claim(pattern.wanted) {
             Some((message, _)) => self.begin_early(id, message),
@@ -286,7 +286,7 @@ impl Protocol {
 
     #[inline(never)]
     fn keep(&mut self, announcement: Announcement, start: &[u8], claim: Option<OperationId>) {
-        if self.phase == Phase::Closed && announcement.offer.is_some() {
+        if !self.admits(announcement.envelope.context) && announcement.offer.is_some() {
             if let Some(claim) = claim {
                 self.operations.finish(claim, Err(error!(Other, "{FINALIZED}")));
             }
@@ -334,7 +334,9 @@ impl Protocol {
     /// Starts nothing from now on, and tells those who wait for us to receive that we never will.
     pub(super) fn close(&mut self) {
         self.phase = Phase::Closed;
-        let waiting = self.early.iter_mut().map(|(_, early)| {
+        let doomed =
+            self.early.iter_mut().filter(|(_, early)| !early.announcement.envelope.context.is_service());
+        let waiting = doomed.map(|(_, early)| {
             let announcement = early.announcement;
             early.announcement.offer = None;
             announcement
@@ -348,6 +350,7 @@ impl Protocol {
 
     /// Ends the receives that have not matched, when nothing more can come.
     pub(super) fn fail_receives(&mut self) {
+        self.phase = Phase::Over;
         let receives = self.operations.iter().filter(|(_, work, _)| matches!(work, Work::Receive(_)));
         for id in receives.map(|(id, ..)| id).collect::<Vec<_>>() {
             self.unpost(id, Err(error!(Other, "{FINALIZED}")));

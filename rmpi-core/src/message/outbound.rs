@@ -135,7 +135,7 @@ impl Exchange {
         mode: SendMode,
         data: RetainedBuffer,
     ) -> Result<OperationId> {
-        self.protocol.check_open()?;
+        self.protocol.check_admits(envelope.context)?;
         let (len, signature) = (data.as_buffer().len(), data.as_buffer().signature());
         self.transport.prepare(peer, len + size_of::<Terms>())?;
 

@@ -84,7 +84,7 @@ impl Request {
 
     /// Polls it from within one of this crate's `async` operations.
     #[inline]
-    pub(super) fn poll_in_task(&mut self, context: &mut task::Context<'_>) -> Poll<Result<Status>> {
+    pub(crate) fn poll_in_task(&mut self, context: &mut task::Context<'_>) -> Poll<Result<Status>> {
         self.demand(|| owner_for(context.waker())).map_or(Poll::Pending, Poll::Ready)
     }
 

@@ -27,6 +27,8 @@ pub(super) struct Task {
     pub(super) body: Option<Body<'static>>,
     /// Whether it is among the runnable tasks, or is to join them when the poll is over.
     woken: bool,
+    /// Whether it [serves](Engine::serve) other ranks.
+    pub(super) is_service: bool,
 }
 
 static BLOCKING: RawWakerVTable =
@@ -84,12 +86,40 @@ impl Engine {
         let body = unsafe { std::mem::transmute::<Body<'a>, Body<'static>>(Box::pin(operation)) };
         let id = self.inspect(|exchange| {
             exchange.running += 1;
-            exchange.protocol.operations.insert(|| Work::Task(Task { body: None, woken: false }))
+            exchange
+                .protocol
+                .operations
+                .insert(|| Work::Task(Task { body: None, woken: false, is_service: false }))
         });
         self.poll_task(id, body);
         // A sleeping thread must learn that there is a task to drive.
         self.stir();
         Request::of(id)
+    }
+
+    /// Starts a task that acts for other ranks, in the background if need be. Finalizing does not wait for it. It
+    /// goes on until all ranks have finalized, when its messages fail.
+    pub(crate) fn serve(&self, service: impl Future<Output = ()> + Send + 'static) {
+        let request = self.spawn(async {
+            service.await;
+            Ok(Status::EMPTY)
+        });
+        self.inspect(|exchange| {
+            if let Some(Work::Task(task)) = request.id().map(|id| exchange.protocol.operations.work(id)) {
+                task.is_service = true;
+            }
+        });
+        self.watcher.thread();
+        request.detach(Box::new(()));
+    }
+
+    /// Has the task of `waker` polled in the next pass, which the watcher makes only once such calls have stopped.
+    pub(crate) fn wake_at_leisure(&self, waker: Option<Waker>) {
+        self.watcher.note_activity();
+        if let Some(waker) = waker {
+            waker.wake();
+            self.stir();
+        }
     }
 
     /// Polls up to `count` runnable tasks. Returns whether any has finished or paused.

@@ -3,9 +3,8 @@
 //! Parts go directly from rank to rank. Everything else goes through each group's rank 0, its *leader*, and is
 //! spread or combined by a collective within the group.
 
-use super::board::Medium;
 use super::call::{Collective, ROOT};
-use super::dispatch::within_group;
+use super::carrier::Carrier;
 use super::link::Link;
 use super::messages;
 use super::parts::{Parts, PartsMut};
@@ -20,14 +19,14 @@ const LEADER: Rank = Rank(0);
 pub(super) struct Bridge<'a> {
     pub(super) remote: Link<'a>,
     pub(super) local: Link<'a>,
-    pub(super) medium: &'a mut Medium,
+    pub(super) carrier: &'a mut Carrier,
 }
 
 impl Bridge<'_> {
     /// Carries out a call that has passed its checks.
     pub(super) async fn perform(mut self, call: &mut Collective<'_>) -> Result<()> {
         let (remote, leads) = (self.remote, self.local.rank() == LEADER.index());
-        let targets = remote.context.targets().size();
+        let targets = remote.targets();
         match call {
             Collective::Broadcast { root: Rank::NULL, .. }
             | Collective::Gather { root: Rank::NULL, .. }
@@ -77,7 +76,7 @@ impl Bridge<'_> {
     }
 
     async fn locally(&mut self, mut call: Collective<'_>) -> Result<()> {
-        within_group(self.local, self.medium, &mut call).await
+        self.carrier.perform(self.local, &mut call).await
     }
 
     async fn spread(&mut self, buffer: BufferMut<'_>) -> Result<()> {
@@ -93,7 +92,7 @@ impl Bridge<'_> {
     }
 
     async fn exchange(&mut self, send: &Parts<'_>, receive: &mut PartsMut<'_>) -> Result<()> {
-        let size = self.remote.context.targets().size();
+        let size = self.remote.targets();
         let mut sends: Vec<_> = (0..size).map(|rank| (rank, send.get(rank, size))).collect();
         sends.rotate_left(self.local.rank() % size);
         self.remote.exchange(sends.into_iter(), receive.split(size).into_iter().enumerate()).await

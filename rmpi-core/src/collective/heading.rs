@@ -102,10 +102,11 @@ impl Heading {
         self.set(OPERATOR, op.map_or(OPERATOR.max(), |op| op as u32))
     }
 
+    /// Bytes leave the type as it is, so that packed data travels under the type that it had.
     #[inline(always)]
     pub(super) fn typed(self, data: Buffer<'_>) -> Self {
         let signature = if data.is_empty() { Signature::BYTES } else { data.layout().signature(1) };
-        self.set(TYPE, signature.to_bits().min(TYPE.max()))
+        if signature == Signature::BYTES { self } else { self.set(TYPE, signature.to_bits().min(TYPE.max())) }
     }
 
     #[inline]

@@ -24,6 +24,15 @@ const SHORT: usize = 4 << 10;
 pub(super) struct Link<'a> {
     pub(super) context: &'a Context,
     pub(super) heading: Heading,
+    /// Present if only some of the context's ranks take part. Ranks are then indices into it.
+    subset: Option<&'a Subset>,
+}
+
+/// Some of a context's ranks.
+pub(super) struct Subset {
+    pub(super) ranks: Box<[u32]>,
+    /// This rank's index among them.
+    pub(super) own: usize,
 }
 
 /// A receive that has started.
@@ -39,15 +48,36 @@ pub(super) struct Departure<'a> {
     to: usize,
 }
 
-impl Link<'_> {
+impl<'a> Link<'a> {
+    #[inline]
+    pub(super) fn new(context: &'a Context, heading: Heading) -> Self {
+        Self { context, heading, subset: None }
+    }
+
+    /// The same call's link among some of the context's ranks.
+    pub(super) fn among(self, subset: &'a Subset) -> Self {
+        Self { subset: Some(subset), ..self }
+    }
+
     #[inline]
     pub(super) fn rank(self) -> usize {
-        self.context.rank().index()
+        self.subset.map_or(self.context.rank().index(), |subset| subset.own)
     }
 
     #[inline]
     pub(super) fn size(self) -> usize {
-        self.context.size()
+        self.subset.map_or(self.context.size(), |subset| subset.ranks.len())
+    }
+
+    /// How many ranks data can come from and go to. They are another group's on a link between two.
+    pub(super) fn targets(self) -> usize {
+        self.subset.map_or(self.context.targets().size(), |subset| subset.ranks.len())
+    }
+
+    /// What the context, and so the user, calls one of this link's ranks.
+    #[inline]
+    pub(super) fn actual(self, rank: usize) -> usize {
+        self.subset.map_or(rank, |subset| subset.ranks[rank] as usize)
     }
 
     /// The rank `distance` above this one, around the ring. The distance is at most the size.
@@ -70,6 +100,7 @@ impl Link<'_> {
     }
 
     pub(super) fn start_send<'b>(self, to: usize, data: Buffer<'b>) -> Result<Departure<'b>> {
+        let to = self.actual(to);
         Ok(Departure { transfer: self.context.outgoing(Rank::at(to), self.heading.tag(), data)?, to })
     }
 
@@ -93,6 +124,7 @@ impl Link<'_> {
 
     /// Nothing if the data has come at once.
     fn start_receive<'b>(self, from: usize, mut buffer: BufferMut<'b>) -> Result<Option<Arrival<'b>>> {
+        let from = self.actual(from);
         let (source, len) = (Rank::at(from), buffer.len());
         if len <= SHORT
             && let Some(status) = self.context.receive_directly(source, Tag::ANY, &mut buffer)?

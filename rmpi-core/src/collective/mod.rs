@@ -2,17 +2,19 @@
 //!
 //! A [`Collective`] describes one call and a [`Team`] carries it out. Each algorithm can stop and go on, so the
 //! blocking, nonblocking and persistent forms differ only in who drives it. A team runs its calls one at a time and
-//! in order (`turn`). Within one group they go over `messages` or through a `board` in shared memory, and those
-//! `between` two groups are built on both.
+//! in order (`turn`). Within one group they go over `messages` or through a `board` in shared memory. Those
+//! across several `nodes` and those `between` two groups are built on both.
 
 mod between;
 mod board;
 mod call;
+mod carrier;
 mod counted;
 mod dispatch;
 mod heading;
 mod link;
 mod messages;
+mod nodes;
 mod parts;
 mod queue;
 mod reduction;

@@ -129,6 +129,22 @@ impl<'a> PartsMut<'a> {
         }
     }
 
+    /// The first of `parts` parts that has any data, whose type stands for all.
+    pub(super) fn sample(&self, parts: usize) -> Buffer<'_> {
+        (0..parts)
+            .map(|index| self.get(index, parts))
+            .find(|part| !part.is_empty())
+            .unwrap_or(Buffer::empty())
+    }
+
+    /// The same parts, to be read.
+    pub(super) fn as_parts(&self) -> Parts<'_> {
+        match self {
+            Self::Even(whole) => Parts::Even(whole.as_buffer()),
+            Self::Each(each) => Parts::Each(each.iter().map(BufferMut::as_buffer).collect()),
+        }
+    }
+
     /// Part `index` of `parts`.
     #[inline]
     pub(super) fn get_mut(&mut self, index: usize, parts: usize) -> BufferMut<'_> {

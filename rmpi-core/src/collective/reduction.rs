@@ -13,7 +13,7 @@ pub struct Reduction<'a> {
     pub(super) send: Option<Buffer<'a>>,
     pub(super) receive: BufferMut<'a>,
     pub(super) reducer: Reducer,
-    op: Option<Op>,
+    pub(super) op: Option<Op>,
 }
 
 impl<'a> Reduction<'a> {
@@ -48,6 +48,25 @@ impl<'a> Reduction<'a> {
         Reduction { send: Some(self.operand()), receive, reducer: self.reducer.clone(), op: self.op }
     }
 
+    /// The same operator, in place on packed elements.
+    pub(super) fn of_packed<'b>(&self, packed: &'b mut [u8]) -> Reduction<'b> {
+        Reduction {
+            send: None,
+            receive: BufferMut::bytes(packed),
+            reducer: self.reducer.clone(),
+            op: self.op,
+        }
+    }
+
+    pub(super) fn reborrow(&mut self) -> Reduction<'_> {
+        Reduction {
+            send: self.send,
+            receive: self.receive.reborrow(),
+            reducer: self.reducer.clone(),
+            op: self.op,
+        }
+    }
+
     /// The bytes of a reduce-scatter's result that each of `size` ranks gets.
     pub(super) fn shares(&self, counts: Option<&[usize]>, size: usize) -> impl Iterator<Item = Range<usize>> {
         let (even, unit) = (self.operand().count() / size, self.operand().layout().size());
@@ -59,8 +78,8 @@ impl<'a> Reduction<'a> {
     }
 }
 
-/// How operands are bracketed. Every algorithm follows it, so that floating-point results depend on nothing but
-/// the operands and the number of ranks.
+/// How the operands of one node, or the results of several, are bracketed. Every algorithm follows it, so that floating-point results depend on nothing but
+/// the operands and how many ranks lie on which node.
 ///
 /// It is a perfect binary tree with the ranks in order. Where those are not a power of two, each of the first
 /// leaves is a pair of ranks.

@@ -8,8 +8,9 @@ use std::future::poll_fn;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
 
-use super::board::{self, Medium};
+use super::board;
 use super::call::{Collective, Seat};
+use super::carrier::Carrier;
 use super::dispatch::Dispatcher;
 use super::heading::{Heading, Kind};
 use super::link::Link;
@@ -22,7 +23,7 @@ use crate::error::{Error, Result};
 /// What only the call whose turn it is may touch.
 #[derive(Default)]
 pub(super) struct Baton {
-    medium: Medium,
+    carrier: Carrier,
     others_told: bool,
 }
 
@@ -79,7 +80,7 @@ impl<T: Borrow<Team>> Turn<T> {
         self.in_step = false;
         team.check_usable()?;
         let Some(baton) = self.baton.as_mut().filter(|_| seat.remote.is_none()) else { return Ok(false) };
-        match board::attempt(Link { context: &team.local, heading }, &mut baton.medium, call) {
+        match board::attempt(Link::new(&team.local, heading), &mut baton.carrier.medium, call) {
             Ok(false) => Ok(false),
             outcome => self.end(outcome),
         }
@@ -94,9 +95,9 @@ impl<T: Borrow<Team>> Turn<T> {
     ) -> Result<()> {
         self.begin().await?;
         let team = self.team.borrow().shared();
-        let medium = &mut self.baton.as_mut().expect("the turn has begun").medium;
+        let carrier = &mut self.baton.as_mut().expect("the turn has begun").carrier;
         let remote = team.remote.as_ref().filter(|_| seat.remote.is_some());
-        let mut dispatcher = Dispatcher { seat, local: &team.local, remote, medium };
+        let mut dispatcher = Dispatcher { seat, local: &team.local, remote, carrier };
         let outcome = match call {
             Collective::Counted(counted) => Box::pin(counted.perform(dispatcher, heading)).await,
             call => dispatcher.perform(heading, call).await,
@@ -107,19 +108,22 @@ impl<T: Borrow<Team>> Turn<T> {
     /// Asks that collectives go through shared memory, or over messages, or with `None` leaves that to the team.
     /// Returns whether they now go through shared memory. It is collective, and a no from any rank prevails.
     ///
-    /// A yes is not honoured if some rank cannot get the memory, or if a group has more than 64 ranks. Each group of
-    /// an intercommunicator decides for itself.
+    /// A yes is not honoured if some rank cannot get the memory, or if a node has more than 64 of the group's
+    /// ranks. Each node, and each group of an intercommunicator, decides for itself.
     pub(crate) async fn set_shared_memory(&mut self, wish: Option<bool>) -> Result<bool> {
         self.begin().await?;
-        let link = Link { context: &self.team.borrow().shared().local, heading: Heading::new(Kind::SetUp) };
-        let medium = &mut self.baton.as_mut().expect("the turn has begun").medium;
-        let outcome = Box::pin(medium.choose(link, wish)).await.map(|()| medium.is_shared());
+        let link = Link::new(&self.team.borrow().shared().local, Heading::new(Kind::SetUp));
+        let carrier = &mut self.baton.as_mut().expect("the turn has begun").carrier;
+        let outcome = Box::pin(carrier.choose(link, wish)).await.map(|()| carrier.is_shared());
         self.end(outcome)
     }
 
     /// The baton of a new team that keeps to messages if this one must. The turn must have begun.
     pub(super) fn fresh_baton(&self) -> Baton {
-        Baton { medium: self.baton.as_ref().expect("the turn has begun").medium.fresh(), others_told: false }
+        Baton {
+            carrier: self.baton.as_ref().expect("the turn has begun").carrier.fresh(),
+            others_told: false,
+        }
     }
 
     #[inline]
@@ -164,7 +168,7 @@ impl<'a> Turn<&'a Team> {
         if let Some(baton) = queue.idle()
             && remote.is_none()
             && context.engine().check_open().is_ok()
-            && board::directly(Link { context, heading }, &mut baton.medium, call, may_yield)
+            && board::directly(Link::new(context, heading), &mut baton.carrier.medium, call, may_yield)
         {
             return None;
         }
@@ -187,11 +191,17 @@ impl<T: Borrow<Team>> Drop for Turn<T> {
         let team = self.team.borrow();
         let baton = self.baton.take().or_else(|| team.shared().queue.lock().claim(self.ticket?, None));
         let Some(mut baton) = baton else { return };
+        // A turn that fails while it is queued takes this lock afterwards, so either we see its failure or it gets
+        // the baton.
+        let mut queue = team.shared().queue.lock();
         if team.shared().failure.get().is_some() {
+            drop(queue);
             baton.give_up(team);
+            queue = team.shared().queue.lock();
         }
-        team.shared().has_board.store(baton.medium.is_shared(), Ordering::Relaxed);
-        let next = team.shared().queue.lock().give_back(baton);
+        team.shared().has_board.store(baton.carrier.is_shared(), Ordering::Relaxed);
+        let next = queue.give_back(baton);
+        drop(queue);
         if let Some(next) = next {
             next.wake();
             team.shared().local.engine().stir();
@@ -205,9 +215,9 @@ impl Baton {
         if std::mem::replace(&mut self.others_told, true) {
             return;
         }
-        self.medium.abandon();
+        self.carrier.abandon();
         for context in team.shared().remote.iter().chain([&team.shared().local]) {
-            let link = Link { context, heading: Heading::new(Kind::Failed) };
+            let link = Link::new(context, Heading::new(Kind::Failed));
             // An abandoned send still goes, and nobody is left to hear if it cannot.
             (0..context.targets().size()).for_each(|rank| drop(link.start_send(rank, Buffer::empty())));
         }

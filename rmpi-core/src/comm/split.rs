@@ -58,13 +58,18 @@ impl Comm {
         key: i32,
         info: &Info,
     ) -> Procedure<impl Future<Output = Result<Option<Self>>> + Send + use<>> {
-        // All ranks of a job are on one machine.
         let color = kind.map_or(NO_COLOR, |SplitType::Shared| 0);
         let ballot = Agreed::of(info).map(|agreed| (Ballot { color, key, digest: 0 }, agreed));
         let info = info.clone();
         self.procedure(|this, mut turn| async move {
-            let part =
-                this.own_part(&this.vote(&mut turn, Call::SplitByType, ballot.as_ref().copied()).await?);
+            let mut tally = this.vote(&mut turn, Call::SplitByType, ballot.as_ref().copied()).await?;
+            let (local, remote) = (this.group().peers(), this.targets().peers());
+            for (vote, peer) in tally.local.iter_mut().zip(local).chain(tally.remote.iter_mut().zip(remote)) {
+                if !this.engine().member().is_near(peer) {
+                    vote.ballot.color = NO_COLOR;
+                }
+            }
+            let part = this.own_part(&tally);
             if let Some(part) = &part {
                 part.take_hints(info).await?;
             }

@@ -68,7 +68,7 @@ struct Held {
     _allowance: Allowance,
 }
 
-/// What carries a team's calls within its group.
+/// What carries a team's calls within one node.
 pub(in crate::collective) struct Medium {
     held: Option<Box<Held>>,
     /// The work until the next attempt to get a board, unless there is to be none.
@@ -137,7 +137,12 @@ impl Medium {
 
     /// Says on the board that this rank goes on over messages, lest one in another call wait for it there. It
     /// checks that `ranks` say the same.
-    pub(super) async fn announce(&mut self, link: Link<'_>, ranks: Range<usize>, len: usize) -> Result<()> {
+    pub(in crate::collective) async fn announce(
+        &mut self,
+        link: Link<'_>,
+        ranks: Range<usize>,
+        len: usize,
+    ) -> Result<()> {
         let Some(rounds) = self.rounds(link) else { return Ok(()) };
         let label = Label { heading: link.heading.long(true), len };
         rounds.finish(|rounds| rounds.meet(ranks.clone(), label)).await
@@ -161,27 +166,22 @@ impl Medium {
         ensure!(chunks == chunk, Count, "this rank is in {heading}, but another has another amount of data");
         let held = lease.zip(allowance).filter(|_| failed == 0);
         self.held = held.map(|(lease, _allowance)| {
-            Box::new(Held {
-                board: Board::new(lease, link.context, chunk),
-                cursor: Cursor::default(),
-                _allowance,
-            })
+            Box::new(Held { board: Board::new(lease, link, chunk), cursor: Cursor::default(), _allowance })
         });
         self.countdown = Some(WORK_BEFORE_RETRY);
         Ok(())
     }
 
-    /// Follows the ranks' wishes for or against a board, of which a no prevails.
+    /// Follows a wish for or against a board, on which the ranks [agree].
     pub(in crate::collective) async fn choose(&mut self, link: Link<'_>, wish: Option<bool>) -> Result<()> {
-        let [no, yes] = merge(link, [false, true].map(|answer| u8::from(wish == Some(answer)))).await?;
-        if no != 0 {
+        if wish == Some(false) {
             *self = Self { held: None, countdown: None };
             return Ok(());
         }
         self.countdown.get_or_insert(WORK_BEFORE_BOARD);
         // The largest at once, so that no later call can lose what has been reported as in use.
         let has_largest = self.is_shared() && !self.is_cramped(usize::MAX);
-        if yes != 0 && !has_largest && link.size() <= MAX_RANKS {
+        if wish.is_some() && !has_largest && link.size() <= MAX_RANKS {
             self.establish(link, LARGEST_CHUNK).await?;
         }
         Ok(())
@@ -191,6 +191,12 @@ impl Medium {
     pub(in crate::collective) fn abandon(&mut self) {
         self.held = None;
     }
+}
+
+/// The one wish for or against boards that all ranks follow. A no prevails.
+pub(in crate::collective) async fn agree(link: Link<'_>, wish: Option<bool>) -> Result<Option<bool>> {
+    let [no, yes] = merge(link, [false, true].map(|answer| u8::from(wish == Some(answer)))).await?;
+    Ok((no | yes != 0).then_some(no == 0))
 }
 
 /// The bitwise or of all ranks' values.

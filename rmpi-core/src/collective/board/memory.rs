@@ -18,8 +18,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use zerocopy::FromBytes;
 
 use crate::collective::heading::Heading;
+use crate::collective::link::Link;
 use crate::heap::Lease;
-use crate::message::Context;
 use crate::os::memory::{Shared, page_size};
 use crate::sync::doorbell::Doorbell;
 
@@ -116,19 +116,19 @@ impl Area {
 }
 
 impl Board {
-    /// Every rank of `context` makes one from the same new piece, after each has committed its own area of it.
-    pub(super) fn new(lease: Lease, context: &Context, chunk: usize) -> Self {
+    /// Every rank of `link` makes one from the same new piece, after each has committed its own area of it.
+    pub(super) fn new(lease: Lease, link: Link<'_>, chunk: usize) -> Self {
         let ((mapping, start), len) = (lease.mapping(), area_len(chunk));
         let area = |rank| Area { start: mapping.bytes(start + rank * len, len), seen: 0 };
-        let member = context.engine().member();
-        let others = context.group().peers().filter(|&peer| peer != member.peer());
+        let (member, group) = (link.context.engine().member(), link.context.group());
+        let others = (1..link.size()).map(|distance| group.peer(link.actual(link.above(distance))));
         Self {
             round: 0,
             horizon: 0,
             past: 0,
-            rank: context.rank().index(),
+            rank: link.rank(),
             chunk,
-            areas: (0..context.size()).map(area).collect(),
+            areas: (0..link.size()).map(area).collect(),
             bells: others.map(|peer| member.doorbell(peer)).collect(),
             _lease: lease,
         }

@@ -12,12 +12,13 @@ mod reduce;
 mod rounds;
 mod short;
 
-pub(super) use medium::Medium;
 pub use medium::limit_shared_memory;
+pub(super) use medium::{Medium, agree};
 use rounds::{Rounds, Step, Stop};
 
 use super::call::Collective;
 use super::link::Link;
+use super::messages;
 use super::parts::{Parts, PartsMut};
 use crate::datatype::BufferMut;
 use crate::error::Result;
@@ -97,8 +98,15 @@ pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective
     }
 }
 
-/// Carries out a call on the board. Returns false if it is for messages to do, on every rank.
-pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
+/// Carries out a call of ranks that share a node, on their board or else over messages.
+///
+/// The algorithms over messages are boxed, so that a call that waits on the board is small to make and to move.
+pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<()> {
+    if on_board(link, medium, call).await? { Ok(()) } else { Box::pin(messages::perform(link, call)).await }
+}
+
+/// Returns false if the call is for messages to do, on every rank.
+async fn on_board(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
     let Some((len, need)) = measure(link, call) else {
         return medium.announce(link, 0..0, 0).await.map(|()| false);
     };

@@ -82,10 +82,10 @@ impl<'a> Rounds<'a> {
             let posted = board.has_posted(rank, round);
             (posted || left).then_some(posted)
         };
-        if link.context.until(Rank::at(rank), attempt).await? {
+        if link.context.until(Rank::at(link.actual(rank)), attempt).await? {
             Ok(())
         } else {
-            Err(link.heading.deserted(rank))
+            Err(link.heading.deserted(link.actual(rank)))
         }
     }
 
@@ -174,7 +174,7 @@ impl<'a> Rounds<'a> {
         if self.board.label(rank) == expected && self.board.shares_past(rank) {
             return Ok(());
         }
-        compare(self.board, rank, expected).map_err(Stop::Fails)
+        compare(self.board, rank, self.link.actual(rank), expected).map_err(Stop::Fails)
     }
 
     /// Goes on once the other ones of `ranks` have posted this round, all with the same label.
@@ -202,12 +202,12 @@ impl<'a> Rounds<'a> {
 
 /// Labels that differ may still be of the same call, since bytes pass for any type.
 #[cold]
-fn compare(board: &Board, rank: usize, ours: Label) -> Result<()> {
-    let theirs = board.label(rank);
+fn compare(board: &Board, seat: usize, rank: usize, ours: Label) -> Result<()> {
+    let theirs = board.label(seat);
     ours.heading.long(false).expect(theirs.heading.long(false), rank)?;
     if ours.len != theirs.len {
         return Err(ours.heading.other_length(ours.len, rank, theirs.len));
     }
     ours.heading.expect(theirs.heading, rank)?;
-    if board.shares_past(rank) { Ok(()) } else { Err(ours.heading.other_past(rank)) }
+    if board.shares_past(seat) { Ok(()) } else { Err(ours.heading.other_past(rank)) }
 }

@@ -31,7 +31,7 @@ pub(in crate::collective) async fn collect(
     receive: &mut PartsMut<'_>,
     except: Option<usize>,
 ) -> Result<()> {
-    let parts = receive.split(link.context.targets().size()).into_iter().enumerate();
+    let parts = receive.split(link.targets()).into_iter().enumerate();
     link.exchange(empty(), parts.filter(|(rank, _)| Some(*rank) != except).collect::<Vec<_>>().into_iter())
         .await
 }
@@ -42,7 +42,7 @@ pub(in crate::collective) async fn distribute(
     send: &Parts<'_>,
     except: Option<usize>,
 ) -> Result<()> {
-    let size = link.context.targets().size();
+    let size = link.targets();
     let part = move |rank| (Some(rank) != except).then(|| (rank, send.get(rank, size)));
     link.exchange((0..size).filter_map(part).collect::<Vec<_>>().into_iter(), empty()).await
 }
@@ -122,12 +122,13 @@ pub(super) async fn all_gather(
     send: Option<Buffer<'_>>,
     receive: &mut PartsMut<'_>,
 ) -> Result<()> {
+    let typed = link.with(|heading| heading.typed(receive.sample(link.size())));
     let mut parts = receive.split(link.size());
     if let Some(send) = send {
         parts[link.rank()].copy_from(send);
     }
     if link.size() > 3 && parts.iter().map(BufferMut::len).sum::<usize>() <= link.size() * SHORT_SHARE {
-        return by_doubling(link, &mut parts).await;
+        return by_doubling(typed, &mut parts).await;
     }
     // Around a ring: each rank passes on the part that it got last.
     let link = for_direct(link);
@@ -146,8 +147,6 @@ async fn by_doubling(link: Link<'_>, parts: &mut [BufferMut<'_>]) -> Result<()> 
     for distance in 0..size {
         starts[distance + 1] = starts[distance] + parts[link.above(distance)].len();
     }
-    let sample = parts.iter().find(|part| !part.is_empty()).map_or(Buffer::empty(), BufferMut::as_buffer);
-    let link = link.with(|heading| heading.typed(sample));
     let mut stage = vec![0; starts[size]];
     parts[link.rank()].as_buffer().pack(0, &mut stage[..starts[1]]);
     for distance in doublings(size) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rmpi_core::comm::Comm;
 use rmpi_core::ensure;
+use rmpi_core::error::Site;
 use rmpi_safe::attribute::Carrier;
 use rmpi_safe::prelude::*;
 use rmpi_safe::topology::Key;
@@ -65,7 +66,7 @@ impl AsyncComm {
     #[track_caller]
     #[doc(alias = "MPI_Comm_set_info")]
     pub fn set_info(&self, info: &Info) -> Completion<()> {
-        Completion::finishing(self.0.as_core().set_info(info))
+        Completion::finishing(self.site(), self.0.as_core().set_info(info))
     }
 
     /// A communicator of the same ranks, whose traffic is apart from this one's. Collective. The attributes and hints
@@ -73,21 +74,28 @@ impl AsyncComm {
     #[track_caller]
     #[doc(alias = "MPI_Comm_idup")]
     pub fn duplicate(&self) -> Completion<Self> {
-        Completion::of(|| self.0.start_duplicate(), |comm| comm.map(Self::owning))
+        Completion::of(self.site(), || self.0.start_duplicate(), |comm| comm.map(Self::owning))
     }
 
     /// Like [`duplicate`](Self::duplicate), but the duplicate has the hints in `info` and no others.
     #[track_caller]
     #[doc(alias = "MPI_Comm_idup_with_info")]
     pub fn duplicate_with_info(&self, info: &Info) -> Completion<Self> {
-        Completion::of(|| self.0.start_duplicate_with_info(info), |comm| comm.map(Self::owning))
+        Completion::of(self.site(), || self.0.start_duplicate_with_info(info), |comm| comm.map(Self::owning))
     }
 
     /// A communicator of the ranks that give the same colour, ordered by key, or `None` for no colour. Collective.
     #[track_caller]
     #[doc(alias = "MPI_Comm_split")]
     pub fn split(&self, color: Color, key: Key) -> Completion<Option<Self>> {
-        Completion::of(|| self.0.start_split(color, key), |part| Ok(part?.map(Self::owning)))
+        Completion::of(self.site(), || self.0.start_split(color, key), |part| Ok(part?.map(Self::owning)))
+    }
+
+    /// The caller's call on this communicator.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn site(&self) -> Site {
+        Site::of(self.0.as_core())
     }
 
     fn owning(comm: SimpleCommunicator) -> Self {

@@ -2,11 +2,11 @@
 
 use std::convert::identity;
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
 
+use rmpi_core::error::Site;
 use rmpi_core::message::{Landing, Pending, Procedure, Readiness, Reception, Request};
 use rmpi_safe::error::{Error, Result};
 use rmpi_safe::request::OwnedRequest;
@@ -88,7 +88,7 @@ impl<T: Send> Underway for OwnedRequest<T> {
 
     #[inline(always)]
     fn take(self) -> Result<T> {
-        self.wait()
+        self.outcome()
     }
 }
 
@@ -110,7 +110,7 @@ trait Running<T, E>: Send {
 struct Concluding<O, F> {
     operation: O,
     conclude: F,
-    location: &'static Location<'static>,
+    site: Site,
 }
 
 impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Running<T, E>
@@ -121,31 +121,12 @@ impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Runn
     }
 
     fn conclude(self: Box<Self>, completion: &mut Completion<T, E>) {
-        let Self { operation, conclude, location } = *self;
-        match conclude(operation.take().map_err(|error| error.at(location))) {
+        let Self { operation, conclude, site } = *self;
+        match conclude(site.raise(operation.take())) {
             Ok(value) => completion.value = Some(value),
             Err(error) => *completion.error.0 = Some(error),
         }
     }
-}
-
-/// The same outcome, with an error located at the line of the user's call.
-#[inline(always)]
-#[track_caller]
-pub(crate) fn located<T>(outcome: Result<T>) -> Result<T> {
-    // A closure would be the caller.
-    match outcome {
-        Ok(value) => Ok(value),
-        Err(error) => Err(error.at_caller()),
-    }
-}
-
-/// The same future, with an error located at the line of the user's call.
-#[inline(always)]
-#[track_caller]
-pub(crate) fn locating<T>(future: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
-    let location = Location::caller();
-    async move { future.await.map_err(|error| error.at(location)) }
 }
 
 impl<T, E> Unpin for Completion<T, E> {}
@@ -153,23 +134,23 @@ impl<T, E> Unpin for Completion<T, E> {}
 impl<T, E> Outstanding<T, E> {
     /// Gives what `conclude` makes of the operation's outcome, which it takes only in the poll that returns it.
     #[inline(always)]
-    #[track_caller]
     pub(crate) fn new<O: Underway>(
+        site: Site,
         operation: O,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static,
     ) -> Self {
-        Self::within(Box::new_uninit(), operation, conclude)
+        Self::within(site, Box::new_uninit(), operation, conclude)
     }
 
     #[inline(always)]
-    #[track_caller]
     fn within<O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static>(
+        site: Site,
         room: Box<MaybeUninit<Concluding<O, F>>>,
         operation: O,
         conclude: F,
     ) -> Self {
         operation.as_ref().drive_in_background();
-        let filled = Box::write(room, Concluding { operation, conclude, location: Location::caller() });
+        let filled = Box::write(room, Concluding { operation, conclude, site });
         Self(filled)
     }
 
@@ -192,15 +173,15 @@ impl<T, E> Completion<T, E> {
 impl<T> Completion<T> {
     /// Like [`Outstanding::new`], for an operation that may fail to start.
     #[inline(always)]
-    #[track_caller]
     pub(crate) fn of<O: Underway>(
+        site: Site,
         start: impl FnOnce() -> Result<O>,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T> + Send + 'static,
     ) -> Self {
         // A receive may find its message while it starts, and what follows that delays the reply.
         let room = Box::new_uninit();
-        match located(start()) {
-            Ok(operation) => Outstanding::within(room, operation, conclude).completion(),
+        match site.raise(start()) {
+            Ok(operation) => Outstanding::within(site, room, operation, conclude).completion(),
             Err(error) => Self::ready(Err(error)),
         }
     }
@@ -208,31 +189,34 @@ impl<T> Completion<T> {
 
 impl<T: Send + 'static> Completion<T> {
     #[inline(always)]
-    #[track_caller]
-    pub(crate) fn running(operation: impl Underway<Value = T>) -> Self {
-        Outstanding::new(operation, identity).completion()
+    pub(crate) fn running(site: Site, operation: impl Underway<Value = T>) -> Self {
+        Outstanding::new(site, operation, identity).completion()
     }
 
     /// Starts a procedure that the engine finishes if this is dropped.
-    #[track_caller]
-    pub(crate) fn finishing(procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>) -> Self {
-        Self::start(procedure, identity)
+    pub(crate) fn finishing(
+        site: Site,
+        procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>,
+    ) -> Self {
+        Self::start(site, procedure, identity)
     }
 
     /// Starts a procedure that stops if this is dropped.
-    #[track_caller]
-    pub(crate) fn stopping(procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>) -> Self {
-        Self::start(procedure, Pending::stop_on_drop)
+    pub(crate) fn stopping(
+        site: Site,
+        procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>,
+    ) -> Self {
+        Self::start(site, procedure, Pending::stop_on_drop)
     }
 
-    #[track_caller]
     fn start(
+        site: Site,
         procedure: Procedure<impl Future<Output = Result<T>> + Send + 'static>,
         prepare: fn(Pending<T>) -> Pending<T>,
     ) -> Self {
         match procedure.try_outcome() {
-            Ok(outcome) => Self::ready(located(outcome)),
-            Err(rest) => Self::running(prepare(rest.start())),
+            Ok(outcome) => Self::ready(site.raise(outcome)),
+            Err(rest) => Self::running(site, prepare(rest.start())),
         }
     }
 }
@@ -242,7 +226,11 @@ impl<T: Send> From<OwnedRequest<T>> for Completion<T> {
     #[inline(always)]
     #[track_caller]
     fn from(request: OwnedRequest<T>) -> Self {
-        if request.as_ref().is_complete() { Self::ready(request.wait()) } else { Self::running(request) }
+        if request.as_ref().is_complete() {
+            Self::ready(request.wait())
+        } else {
+            Self::running(Site::here(), request)
+        }
     }
 }
 

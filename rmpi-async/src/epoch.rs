@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::{fmt, panic, slice};
+use std::{fmt, slice};
 
+use rmpi_core::error::Site;
 use rmpi_core::ids;
 use rmpi_core::rma::{self, Asserts, Epoch, PIECE_BYTES, SharedEpoch};
 use rmpi_safe::datatype::bytes_of;
@@ -12,7 +13,7 @@ use rmpi_safe::window::internal::{Operation, Side, Spot, compare_and_swap, zeroe
 use rmpi_safe::window::{Fixed, Integer, Location, Returned, Sink, Source};
 use tokio::task::{coop, yield_now};
 
-use crate::completion::{Completion, Outstanding, located, locating};
+use crate::completion::{Completion, Outstanding};
 
 /// Marks an epoch under locks, which has flushes and the request forms.
 #[derive(Clone, Copy, Debug)]
@@ -46,12 +47,19 @@ impl<T, K, M> AsyncEpoch<T, K, M> {
         Self(epoch.into(), PhantomData)
     }
 
+    /// The caller's call in this epoch.
+    #[inline(always)]
+    #[track_caller]
+    fn site(&self) -> Site {
+        Site::of(self.0.window())
+    }
+
     /// Ends the epoch for all its clones, after the transfers that have started. That is collective for a fence
     /// epoch. If the future is dropped, the engine finishes it, and the window's next call waits for that.
     #[track_caller]
     #[doc(alias("MPI_Win_unlock", "MPI_Win_unlock_all", "MPI_Win_complete"))]
     pub fn close(self) -> Completion<()> {
-        Completion::running(self.0.close())
+        Completion::running(self.site(), self.0.close())
     }
 }
 
@@ -78,27 +86,26 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + 'static,
     ) -> Completion<U, E> {
         if let Some(outcome) = self.try_now(at.spot(rank), operation(&mut buffers)) {
-            return Completion::ready(conclude(located(outcome), buffers));
+            return Completion::ready(conclude(self.site().raise(outcome), buffers));
         }
         let (target, mut from) = (at.spot(rank).rank(), 0);
         let step =
             move |buffers: &mut B, epoch: &Core| piece(epoch, at.spot(rank), operation(buffers), &mut from);
-        self.enqueue(target, buffers, step, conclude).completion()
+        self.enqueue(self.site(), target, buffers, step, conclude).completion()
     }
 
     #[inline(never)]
-    #[track_caller]
     fn enqueue<B: Send + 'static, U, E>(
         &self,
+        site: Site,
         rank: ids::Rank,
         buffers: B,
         step: impl FnMut(&mut B, &Core) -> Result<bool> + Send + 'static,
         conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + 'static,
     ) -> Outstanding<U, E> {
-        let location = panic::Location::caller();
-        Outstanding::new(self.0.enqueue(rank, buffers, step), move |ended| {
+        Outstanding::new(site, self.0.enqueue(rank, buffers, step), move |ended| {
             let (buffers, outcome) = ended.expect("a buffer's `as_ref` or `as_mut` does not panic");
-            conclude(outcome.map_err(|error| error.at(location)), buffers)
+            conclude(site.raise(outcome), buffers)
         })
     }
 
@@ -111,21 +118,26 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         mut buffers: B,
         operation: impl Fn(&mut B) -> Operation<'_, T>,
     ) -> impl Future<Output = Result<()>> {
-        locating(async move {
+        let site = self.site();
+        async move {
             coop::consume_budget().await;
             let spot = at.spot(rank);
             if let Some(outcome) = self.try_now(spot, operation(&mut buffers)) {
-                return outcome;
+                return site.raise(outcome);
             }
             if self.0.try_now(spot.rank(), |_| Ok(())).is_none() {
-                self.enqueue(spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome).completion().await?;
+                self.enqueue(site, spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome)
+                    .completion()
+                    .await?;
             }
             let mut from = 0;
-            while !self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from))? {
+            while !site.raise(
+                self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from)),
+            )? {
                 yield_now().await;
             }
             Ok(())
-        })
+        }
     }
 
     /// Copies `source` to a target.
@@ -265,9 +277,10 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         let swap =
             move |old: &mut T, epoch: &Core| compare_and_swap(epoch, at.spot(rank), [expected, new], old);
         match self.0.try_now(target, |epoch| swap(&mut old, epoch)) {
-            Some(outcome) => Completion::ready(located(outcome).map(|()| old)),
+            Some(outcome) => Completion::ready(self.site().raise(outcome).map(|()| old)),
             None => self
                 .enqueue(
+                    self.site(),
                     target,
                     old,
                     move |old, epoch| swap(old, epoch).map(|()| true),
@@ -284,7 +297,7 @@ impl<T, K> AsyncEpoch<T, K, Fenced> {
     #[track_caller]
     #[doc(alias = "MPI_Win_fence")]
     pub fn next(&self) -> Completion<()> {
-        Completion::running(self.0.next(Asserts::NONE))
+        Completion::running(self.site(), self.0.next(Asserts::NONE))
     }
 }
 
@@ -385,8 +398,8 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
         };
         let now = |_| self.0.try_now(target, |epoch| step(&mut source, epoch).map(drop));
         match is_small.filter(|&len| len <= PIECE_BYTES).and_then(now) {
-            Some(outcome) => Completion::ready(Returned::unless(located(outcome), source)),
-            None => self.enqueue(target, source, step, Returned::unless).completion(),
+            Some(outcome) => Completion::ready(Returned::unless(self.site().raise(outcome), source)),
+            None => self.enqueue(self.site(), target, source, step, Returned::unless).completion(),
         }
     }
 
@@ -402,16 +415,17 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
         mut is_ready: impl FnMut(T) -> bool,
     ) -> impl Future<Output = Result<T>> {
         let own = Some(self.0.window().rank().0);
-        locating(async move {
+        let site = self.site();
+        async move {
             loop {
-                let value = self.fetch(own, at).await?;
+                let value = site.raise(self.fetch(own, at).await)?;
                 if is_ready(value) {
                     return Ok(value);
                 }
                 let seen = bytes_of(slice::from_ref(&value)).to_vec();
-                Completion::running(self.0.await_change(at.spot(own).displacement(), seen)).await?;
+                Completion::running(site, self.0.await_change(at.spot(own).displacement(), seen)).await?;
             }
-        })
+        }
     }
 
     /// Completes when the transfers that have started on `rank` have arrived there.
@@ -434,8 +448,8 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
     #[track_caller]
     fn flush_ranks(&self, rank: Option<ids::Rank>) -> Completion<()> {
         match self.0.flush(rank) {
-            Ok(Some(pending)) => Completion::running(pending),
-            outcome => Completion::ready(located(outcome.map(drop))),
+            Ok(Some(pending)) => Completion::running(self.site(), pending),
+            outcome => Completion::ready(self.site().raise(outcome.map(drop))),
         }
     }
 }

@@ -6,39 +6,38 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmpi_core::error::Site;
 use rmpi_core::message::Procedure;
 use rmpi_core::rma::{CallOrder, Window};
 use rmpi_safe::error::Result;
 use tokio::task::coop;
 
-use crate::completion::{Completion, locating};
+use crate::completion::Completion;
 
 const FIRST_GRACE: Duration = Duration::from_millis(2);
 const LONGEST_GRACE: Duration = Duration::from_millis(128);
 
 /// The guard that a procedure from `request` gives.
-#[track_caller]
-pub(crate) fn acquire<T, F>(
+pub(crate) async fn acquire<T, F>(
+    site: Site,
     order: CallOrder,
     request: impl FnOnce(Arc<Window>) -> Procedure<F> + Copy + Send + 'static,
-) -> impl Future<Output = Result<T>> + Send
+) -> Result<T>
 where
     T: Send + 'static,
     F: Future<Output = Result<T>> + Send + 'static,
 {
-    locating(async move {
-        let mut grace = FIRST_GRACE;
-        loop {
-            // The budget comes first, since running out of it must not part a lock from the poll that took it.
-            coop::consume_budget().await;
-            let offer = match order.then(request).try_outcome() {
-                Ok(outcome) => return outcome,
-                Err(rest) => coop::unconstrained(Completion::stopping(rest.perishable(grace))),
-            };
-            if let Some(guard) = offer.await?.take() {
-                return Ok(guard);
-            }
-            grace = LONGEST_GRACE.min(2 * grace);
+    let mut grace = FIRST_GRACE;
+    loop {
+        // The budget comes first, since running out of it must not part a lock from the poll that took it.
+        coop::consume_budget().await;
+        let offer = match order.then(request).try_outcome() {
+            Ok(outcome) => return site.raise(outcome),
+            Err(rest) => coop::unconstrained(Completion::stopping(site, rest.perishable(grace))),
+        };
+        if let Some(guard) = offer.await?.take() {
+            return Ok(guard);
         }
-    })
+        grace = LONGEST_GRACE.min(2 * grace);
+    }
 }

@@ -2,11 +2,11 @@
 
 use std::convert::identity;
 use std::fmt;
-use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_core::{FusedStream, Stream};
+use rmpi_core::error::Site;
 use rmpi_core::ids;
 use rmpi_core::message::{Landing, Reception};
 use rmpi_safe::Tag;
@@ -79,7 +79,7 @@ impl AsyncComm {
         source: Rank,
         tag: Tag,
     ) -> Completion<(T, Status)> {
-        Completion::of(|| self.reception(source, tag, Value::default()), identity)
+        Completion::of(self.site(), || self.reception(source, tag, Value::default()), identity)
     }
 
     /// Receives a message as however many values it has. Dropping the future leaves the message for another receive.
@@ -92,7 +92,7 @@ impl AsyncComm {
         source: impl Into<Option<Rank>>,
         tag: Tag,
     ) -> Completion<(Vec<T>, Status)> {
-        Completion::of(|| self.reception(source, tag, Values::default()), identity)
+        Completion::of(self.site(), || self.reception(source, tag, Values::default()), identity)
     }
 
     /// Receives a message into `buffer`, which may be longer, and gives that back. Dropping the future drops the
@@ -106,7 +106,7 @@ impl AsyncComm {
         tag: Tag,
         buffer: B,
     ) -> Completion<(B, Status)> {
-        Completion::of(|| self.reception(source, tag, Given(buffer)), identity)
+        Completion::of(self.site(), || self.reception(source, tag, Given(buffer)), identity)
     }
 
     /// The messages that match, each as [`receive_vec`](Self::receive_vec) gives it.
@@ -129,7 +129,7 @@ impl AsyncComm {
     /// ```
     #[track_caller]
     pub fn incoming<T: Equivalence + Send + 'static>(&self, source: Rank, tag: Tag) -> Incoming<T> {
-        Incoming { comm: Some(self.clone()), source, tag, next: None, location: Location::caller() }
+        Incoming { comm: Some(self.clone()), source, tag, next: None, site: self.site() }
     }
 
     #[inline(always)]
@@ -156,6 +156,7 @@ impl AsyncComm {
         value: &T,
     ) -> Completion<()> {
         Completion::of(
+            self.site(),
             || self.blocking().start_send_serialized(destination, tag, value),
             |sent| sent.map(drop),
         )
@@ -168,8 +169,11 @@ impl AsyncComm {
         source: Rank,
         tag: Tag,
     ) -> Completion<(T, Status)> {
-        let decode = |message: Result<_>| rmpi_safe::point_to_point::internal::decode_message(message?);
-        Completion::of(|| self.reception(source, tag, Values::default()), decode)
+        let site = self.site();
+        let decode = move |message: Result<_>| {
+            site.raise(rmpi_safe::point_to_point::internal::decode_message(message?))
+        };
+        Completion::of(site, || self.reception(source, tag, Values::default()), decode)
     }
 }
 
@@ -188,22 +192,22 @@ pub struct Incoming<T> {
     source: Rank,
     tag: Tag,
     next: Option<Completion<(Vec<T>, Status)>>,
-    location: &'static Location<'static>,
+    site: Site,
 }
 
 impl<T: Equivalence + Send + 'static> Stream for Incoming<T> {
     type Item = Result<(Vec<T>, Status)>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { comm, source, tag, next, location } = self.get_mut();
+        let Self { comm, source, tag, next, site } = self.get_mut();
         let Some(open) = comm else { return Poll::Ready(None) };
-        let item =
-            ready!(Pin::new(next.get_or_insert_with(|| open.receive_vec(*source, *tag))).poll(context));
+        let receive = || Completion::of(*site, || open.reception(*source, *tag, Values::default()), identity);
+        let item = ready!(Pin::new(next.get_or_insert_with(receive)).poll(context));
         *next = None;
         if item.as_ref().is_err_and(|error| !matches!(error.class(), ErrorClass::Type | ErrorClass::Count)) {
             *comm = None;
         }
-        Poll::Ready(Some(item.map_err(|error| error.at(location))))
+        Poll::Ready(Some(item))
     }
 }
 

@@ -7,6 +7,7 @@ use std::ops::{Deref, Range};
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use rmpi_core::error::{Origin, Site, Source};
 use rmpi_core::ids;
 use rmpi_core::message::{Pending, Procedure};
 use rmpi_core::rma::{self, Asserts, Backing, CallOrder, Ending, Epoch, PIECE_BYTES};
@@ -40,9 +41,15 @@ pub struct AsyncWindow<T, K = Fixed>(Arc<Window<T, K>>, CallOrder);
 pub type AsyncDynamicWindow<T> = AsyncWindow<T, Dynamic>;
 
 impl<T: Plain, K: 'static> AsyncWindow<T, K> {
+    /// The caller's call on this window.
+    #[track_caller]
+    fn site(&self) -> Site {
+        Site::of(self.as_core())
+    }
+
     #[track_caller]
     fn create(comm: &AsyncComm, backing: Backing<'static>, info: &Info) -> Completion<Self> {
-        Completion::finishing(Self::creation(comm, backing, info))
+        Completion::finishing(comm.site(), Self::creation(comm, backing, info))
     }
 
     fn creation(
@@ -66,19 +73,21 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
     pub fn fence(&self) -> Completion<AsyncEpoch<T, K, Fenced>> {
         let fence =
             self.1.then_when_idle(|window| Epoch::fence_with(window, Asserts::NONE, rma::Window::ending));
-        opening(fence.start(), AsyncEpoch::new)
+        opening(self.site(), fence.start(), AsyncEpoch::new)
     }
 
     /// Lets each of `origins` open one [`start`](Self::start) epoch on this rank.
     #[track_caller]
     #[doc(alias = "MPI_Win_post")]
     pub fn post(&self, origins: &(impl Ranks + ?Sized)) -> Completion<AsyncExposure> {
+        let origin = self.as_core().origin();
         let post = |origins| {
             self.1.then(|window| rma::Exposure::post(window, origins, Asserts::NONE)).start().stop_on_drop()
         };
         Completion::of(
+            self.site(),
             || origins.within(self.as_core()).map(|ranks| post(ranks.into_vec())),
-            |posted| posted.map(AsyncExposure),
+            move |posted| Ok(AsyncExposure(posted?, origin)),
         )
     }
 
@@ -92,6 +101,7 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
             start.map(|epoch| Unclaimed(Some(epoch))).start().stop_on_drop()
         });
         Completion::of(
+            self.site(),
             || started,
             |unclaimed| Ok(AsyncEpoch::new(unclaimed?.0.take().expect("it is taken once"))),
         )
@@ -106,7 +116,7 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
         rank: Rank,
         kind: LockKind,
     ) -> impl Future<Output = Result<AsyncEpoch<T, K>>> + Send + use<T, K> {
-        acquire(self.1.clone(), move |window| {
+        acquire(self.site(), self.1.clone(), move |window| {
             Epoch::lock(window, ids::Rank(rank), kind, Asserts::NONE).map(AsyncEpoch::new)
         })
     }
@@ -115,7 +125,9 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_lock_all")]
     pub fn lock_all(&self) -> impl Future<Output = Result<AsyncEpoch<T, K>>> + Send + use<T, K> {
-        acquire(self.1.clone(), move |window| Epoch::lock_all(window, Asserts::NONE).map(AsyncEpoch::new))
+        acquire(self.site(), self.1.clone(), move |window| {
+            Epoch::lock_all(window, Asserts::NONE).map(AsyncEpoch::new)
+        })
     }
 
     /// Adds hints, or replaces their values. Collective.
@@ -123,14 +135,14 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
     #[doc(alias = "MPI_Win_set_info")]
     pub fn set_info(&self, info: &Info) -> Completion<()> {
         let info = info.clone();
-        Completion::finishing(self.1.then(move |window| window.set_info(&info)))
+        Completion::finishing(self.site(), self.1.then(move |window| window.set_info(&info)))
     }
 
     /// Frees the window for all its clones. Collective. This rank's epochs must have been closed.
     #[track_caller]
     #[doc(alias = "MPI_Win_free")]
     pub fn free(self) -> Completion<()> {
-        Completion::finishing(self.1.then_when_idle(|window| window.free()))
+        Completion::finishing(self.site(), self.1.then_when_idle(|window| window.free()))
     }
 }
 
@@ -179,7 +191,7 @@ impl<T: Plain> AsyncWindow<T> {
         }
         let data = Arc::new(data);
         let made = Self::creation(comm, Copied::backing(Lent(Arc::clone(&data))), info).start();
-        Outstanding::new(made, |made| {
+        Outstanding::new(comm.site(), made, |made| {
             made.map_err(|error| Returned { error, buffer: Arc::unwrap_or_clone(data) })
         })
         .completion()
@@ -221,20 +233,20 @@ impl<T: Plain> AsyncWindow<T> {
     /// This rank's part as a slice, under its exclusive lock.
     #[track_caller]
     pub fn local(&self) -> impl Future<Output = Result<Local<'static, T>>> + Send + use<T> {
-        acquire(self.1.clone(), move |window| rma::Loan::take(window).map(Local::from_core))
+        acquire(self.site(), self.1.clone(), move |window| rma::Loan::take(window).map(Local::from_core))
     }
 
     /// Makes the window read-only on all ranks, so that each can borrow every part. Collective.
     #[track_caller]
     pub fn freeze(&self) -> Completion<AsyncFrozen<T>> {
         let freeze = self.1.then_when_idle(|window| rma::Frozen::freeze_with(window, rma::Window::ending));
-        opening(freeze.start(), |frozen| AsyncFrozen(Frozen::from_core(frozen)))
+        opening(self.site(), freeze.start(), |frozen| AsyncFrozen(Frozen::from_core(frozen)))
     }
 
     /// Frees the window like [`free`](Self::free), and gives a copy of this rank's part.
     #[track_caller]
     pub fn into_vec(self) -> impl Future<Output = Result<Vec<T>>> + Send {
-        let remains = Completion::finishing(self.1.then_when_idle(|window| window.dissolve()));
+        let remains = Completion::finishing(self.site(), self.1.then_when_idle(|window| window.dissolve()));
         async {
             let remains = remains.await?;
             let bytes = remains.view().len();
@@ -276,9 +288,12 @@ impl<T: Plain> AsyncDynamicWindow<T> {
 }
 
 /// Gives the guard of a collective. Until then, or until a dropped one has begun to end, other calls wait.
-#[track_caller]
-fn opening<G: Send + 'static, U: 'static>(pending: Pending<(G, Ending)>, wrap: fn(G) -> U) -> Completion<U> {
-    Outstanding::new(pending, move |opened| opened.map(|(guard, _)| wrap(guard))).completion()
+fn opening<G: Send + 'static, U: 'static>(
+    site: Site,
+    pending: Pending<(G, Ending)>,
+    wrap: fn(G) -> U,
+) -> Completion<U> {
+    Outstanding::new(site, pending, move |opened| opened.map(|(guard, _)| wrap(guard))).completion()
 }
 
 /// A start epoch that has yet to reach the program. Dropping it tells the targets nothing.
@@ -342,7 +357,7 @@ impl<T, K> fmt::Debug for AsyncWindow<T, K> {
 /// The time in which chosen ranks may access this rank's part.
 #[derive(Debug)]
 #[must_use = "the origins' data has arrived only after a wait"]
-pub struct AsyncExposure(rma::Exposure<Arc<rma::Window>>);
+pub struct AsyncExposure(rma::Exposure<Arc<rma::Window>>, Origin);
 
 impl AsyncExposure {
     /// Completes when every origin has closed its epoch. If this or the exposure is dropped, the window's next call
@@ -350,7 +365,7 @@ impl AsyncExposure {
     #[track_caller]
     #[doc(alias = "MPI_Win_wait")]
     pub fn wait(self) -> Completion<()> {
-        Completion::stopping(self.0.wait())
+        Completion::stopping(Site::of(&self.1), self.0.wait())
     }
 }
 
@@ -370,6 +385,7 @@ impl<T: Plain> AsyncFrozen<T> {
     /// Makes the window writable again. Collective.
     #[track_caller]
     pub fn thaw(self) -> Completion<()> {
-        Completion::finishing(self.0.into_core().thaw())
+        let frozen = self.0.into_core();
+        Completion::finishing(Site::of(frozen.window()), frozen.thaw())
     }
 }

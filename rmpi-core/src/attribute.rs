@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 
 use crate::datatype::Datatype;
 use crate::ensure;
-use crate::error::Result;
+use crate::error::{Origin, Result, Source};
 use crate::sync::biased::BiasedLock;
 
 /// An object that can carry attributes. Clones are handles on the same object.
@@ -75,6 +75,12 @@ impl<H: Host> Copies<H> {
         let give =
             |outcome: Result<()>, (key, behaviour, copy)| outcome.and(set(duplicate, key, behaviour, copy));
         self.made.into_iter().fold(self.outcome, give).inspect_err(|_| drop(duplicate.delete_attributes()))
+    }
+}
+
+impl Source for Datatype {
+    fn origin(&self) -> Origin {
+        Origin::NONE
     }
 }
 

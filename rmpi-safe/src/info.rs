@@ -3,7 +3,7 @@
 pub use rmpi_core::comm::CommHints;
 pub use rmpi_core::info::{AccessStyle, FileHints, Info};
 
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::topology::Communicator;
 
 /// The hints of a communicator. Those given and those in use are kept apart.
@@ -16,7 +16,7 @@ pub trait CommunicatorInfo: Communicator {
     #[track_caller]
     #[doc(alias = "MPI_Comm_set_info")]
     fn set_info(&self, info: &Info) -> Result<()> {
-        self.as_core().set_info(info).wait().at_caller()
+        self.as_core().set_info(info).wait().on(self.as_core()).at_caller()
     }
 
     /// The hints in use: MPI's with their defaults, and each given one that is honoured, as it was typed.

@@ -63,3 +63,14 @@ pub type Count = std::ffi::c_int;
 pub type Tag = std::ffi::c_int;
 /// An address, or the distance between two, in bytes.
 pub type Address = i64;
+
+/// The error of rsmpi's calls that start processes.
+#[derive(Debug, thiserror::Error)]
+pub enum MpiError {
+    /// The first number of processes, out of the second, did not start.
+    #[error("{0} of {1} processes could not be started")]
+    Spawn(Rank, Rank),
+    /// A command or an argument has a zero byte in it.
+    #[error("a command or an argument has a zero byte in it")]
+    StringNul(#[from] std::ffi::NulError),
+}

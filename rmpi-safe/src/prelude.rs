@@ -5,7 +5,7 @@ pub use crate::collective::Collectives;
 #[cfg(feature = "serde")]
 pub use crate::collective::SerializedCollectives;
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
-pub use crate::error::Result;
+pub use crate::error::{ErrorHandler, ErrorHandling, Result};
 pub use crate::info::{CommHints, CommunicatorInfo, FileHints, Info};
 pub use crate::operation::{ElementOperation, Op, SystemOperation};
 #[cfg(feature = "serde")]

@@ -155,7 +155,7 @@ impl Comm {
             tally.check_alike("topology")?;
             let (size, _, topology) = plan?;
             let group = || Group::from_peers(this.group().peers().take(size));
-            Ok(this.place_in_topology(size)?.map(|_| Self::arranged(tally.id(), group(), topology)))
+            Ok(this.place_in_topology(size)?.map(|_| this.arranged(tally.id(), group(), topology)))
         })
     }
 
@@ -179,7 +179,7 @@ impl Comm {
             let (grid, first) = slice?;
             let (group, id) =
                 part(this.group(), &tally.local, first.0 as u32).expect("this rank chose the color");
-            Ok(Self::arranged(id, group, Topology::Cartesian(grid)))
+            Ok(this.arranged(id, group, Topology::Cartesian(grid)))
         })
     }
 
@@ -208,7 +208,7 @@ impl Comm {
                 .await?;
             let balance = tally.local.iter().map(|vote| vote.ballot.digest).fold(0, u64::wrapping_add);
             ensure!(balance == 0, Topology, "the two ends of some edge of the graph do not list it alike");
-            let comm = Self::arranged(tally.id(), this.group().clone(), Topology::DistributedGraph(graph));
+            let comm = this.arranged(tally.id(), this.group().clone(), Topology::DistributedGraph(graph));
             comm.take_hints(info).await.map(|()| comm)
         })
     }
@@ -231,7 +231,7 @@ impl Comm {
             let ballot = agreed.as_ref().map(|&agreed| (Ballot::default(), agreed));
             let tally = this.vote(&mut turn, Call::DistributedGraph, ballot).await?;
             let graph = deliver_edges(&mut turn, this.size(), &edges).await?;
-            let comm = Self::arranged(tally.id(), this.group().clone(), Topology::DistributedGraph(graph));
+            let comm = this.arranged(tally.id(), this.group().clone(), Topology::DistributedGraph(graph));
             comm.take_hints(info).await.map(|()| comm)
         })
     }
@@ -245,10 +245,10 @@ impl Comm {
         }
     }
 
-    fn arranged(id: ContextId, group: Group, topology: Topology) -> Self {
+    fn arranged(&self, id: ContextId, group: Group, topology: Topology) -> Self {
         let context = Context::new(id, group.clone(), group);
         let shape = Shape::new(topology, context.rank());
-        Self::assemble(context, Some(Arc::new(shape)))
+        self.child(context, Some(Arc::new(shape)))
     }
 }
 

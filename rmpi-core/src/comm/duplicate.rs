@@ -8,7 +8,7 @@ use super::vote::{Ballot, Call};
 use crate::attribute::{Copies, Host};
 use crate::collective::{Collective, Turn};
 use crate::datatype::BufferMut;
-use crate::error::Result;
+use crate::error::{Result, Subject};
 use crate::ids::Rank;
 use crate::info::Info;
 use crate::message::{ContextId, Procedure};
@@ -16,8 +16,8 @@ use crate::message::{ContextId, Procedure};
 impl Comm {
     /// A communicator of the same ranks and topology, whose traffic is apart from this one's. Collective.
     ///
-    /// It gets the attributes whose keys copy them, and every requested hint but the `mpi_assert_` ones, as they
-    /// are at this call.
+    /// It gets the error handler, the attributes whose keys copy them, and every requested hint but the
+    /// `mpi_assert_` ones, as they are at this call.
     ///
     /// # Errors
     /// A copy callback's. Other ranks still get their duplicate.
@@ -46,7 +46,7 @@ impl Comm {
         let must_vote = given.is_some() || self.is_inter();
         let info = given.unwrap_or_else(|| self.inherited_info());
         // Before the turn is taken, so that a callback can run collectives on this communicator.
-        let copies = Copies::of(self);
+        let (copies, handler) = (Copies::of(self), self.handler());
         self.procedure(move |this, mut turn| async move {
             let id = match must_vote {
                 true => Box::pin(this.vote_on_duplicate(&mut turn, &info)).await,
@@ -56,7 +56,8 @@ impl Comm {
             // Copies that were made must be deleted, and their callbacks need a communicator for that.
             let fallback = || this.engine().new_context_id();
             let duplicate =
-                Self::assemble(this.with_id(id.clone().unwrap_or_else(|_| fallback())), this.0.shape.clone());
+                this.child(this.with_id(id.clone().unwrap_or_else(|_| fallback())), this.0.shape.clone());
+            duplicate.set_handler(handler);
             let made = match id {
                 Ok(_) => duplicate.take_hints(info).await,
                 Err(error) => Err(error),

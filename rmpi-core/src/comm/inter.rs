@@ -59,7 +59,7 @@ impl Comm {
                 return Err(error!(Group, "world rank {peer} is in both groups of an intercommunicator"));
             }
             let id = ContextId(tally.id().0.min(theirs[0]));
-            Ok(Self::assemble(Context::new(id, this.group().clone(), targets), None))
+            Ok(this.child(Context::new(id, this.group().clone(), targets), None))
         })
     }
 
@@ -103,7 +103,7 @@ impl Comm {
             ensure!(alike, Arg, "the ranks of the other group gave different orders for it");
             let comes_first = if ballot.digest == theirs { tally.comes_first() } else { !high };
             let (ours, theirs) = (this.group(), this.targets());
-            Ok(Self::new(tally.id(), if comes_first { ours.union(theirs) } else { theirs.union(ours) }))
+            Ok(this.child_of(tally.id(), if comes_first { ours.union(theirs) } else { theirs.union(ours) }))
         })
     }
 }

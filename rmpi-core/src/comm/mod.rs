@@ -23,7 +23,7 @@ use self::arrange::Shape;
 use crate::attribute::{Attributes, Host};
 use crate::collective::{Team, Turn};
 use crate::ensure;
-use crate::error::Result;
+use crate::error::{Handling, Origin, Result, Source, Subject};
 use crate::group::{Group, GroupRelation};
 use crate::info::Hints;
 use crate::message::{Context, ContextId, Procedure};
@@ -45,6 +45,7 @@ struct Parts {
     shape: Option<Arc<Shape>>,
     attributes: Attributes<Comm>,
     hints: Hints,
+    handling: Handling<Comm>,
     name: Mutex<String>,
 }
 
@@ -81,10 +82,27 @@ impl std::panic::RefUnwindSafe for Comm {}
 
 impl Comm {
     pub(crate) fn new(id: ContextId, group: Group) -> Self {
-        Self::assemble(Context::new(id, group.clone(), group), None)
+        Self::assemble(Context::new(id, group.clone(), group), None, Handling::default())
     }
 
-    fn assemble(context: Context, shape: Option<Arc<Shape>>) -> Self {
+    /// The predefined communicator of this process alone.
+    pub(crate) fn of_self(group: Group) -> Self {
+        Self::assemble(Context::new(ContextId::SELF, group.clone(), group), None, Handling::of_last_resort())
+    }
+
+    /// A new communicator that inherits what MPI says from this one.
+    fn child(&self, context: Context, shape: Option<Arc<Shape>>) -> Self {
+        let child = Self::assemble(context, shape, Handling::default());
+        child.set_handler(self.handler());
+        child
+    }
+
+    /// A [`child`](Self::child) of one group.
+    fn child_of(&self, id: ContextId, group: Group) -> Self {
+        self.child(Context::new(id, group.clone(), group), None)
+    }
+
+    fn assemble(context: Context, shape: Option<Arc<Shape>>, handling: Handling<Self>) -> Self {
         Self(Arc::new(Parts {
             team: Team::new(&context),
             is_inter: context.group().peer(0) != context.targets().peer(0),
@@ -92,6 +110,7 @@ impl Comm {
             shape,
             attributes: Attributes::default(),
             hints: Hints::default(),
+            handling,
             name: Mutex::default(),
         }))
     }
@@ -187,6 +206,24 @@ impl Host for Comm {
     #[inline]
     fn attributes(&self) -> &Attributes<Self> {
         &self.0.attributes
+    }
+}
+
+impl Source for Comm {
+    #[inline(always)]
+    fn origin(&self) -> Origin {
+        self.0.handling.origin()
+    }
+}
+
+impl Subject for Comm {
+    fn handling(&self) -> &Handling<Self> {
+        &self.0.handling
+    }
+
+    fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + Sync + 'static {
+        let parts = Arc::downgrade(&self.0);
+        move || parts.upgrade().map(Self)
     }
 }
 

@@ -138,7 +138,7 @@ impl Comm {
                     "rank {leader} gave another group with the tag {tag}"
                 );
             }
-            Ok(Some(Self::new(ContextId(invitation[1]), group)))
+            Ok(Some(this.child_of(ContextId(invitation[1]), group)))
         })
     }
 
@@ -159,10 +159,10 @@ impl Comm {
         let color = tally.local[self.rank().index()].ballot.color;
         let (group, id) = part(self.group(), &tally.local, color)?;
         if !self.is_inter() {
-            return Some(Self::new(id, group));
+            return Some(self.child_of(id, group));
         }
         let (targets, remote_id) = part(self.targets(), &tally.remote, color)?;
-        Some(Self::assemble(Context::new(ContextId(id.0.min(remote_id.0)), group, targets), None))
+        Some(self.child(Context::new(ContextId(id.0.min(remote_id.0)), group, targets), None))
     }
 }
 

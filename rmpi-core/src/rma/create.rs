@@ -250,6 +250,7 @@ async fn build(
         element: plan.element.clone(),
         hints: Default::default(),
         attributes: Default::default(),
+        handling: Default::default(),
         name: Mutex::default(),
         this: this.clone(),
     });

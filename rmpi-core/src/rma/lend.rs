@@ -87,6 +87,12 @@ pub struct Frozen<W: Handle> {
 }
 
 impl<W: Handle> Frozen<W> {
+    /// The window that is frozen.
+    #[inline]
+    pub fn window(&self) -> &Window {
+        &self.window
+    }
+
     /// Freezes a window. Collective.
     ///
     /// # Errors

@@ -13,7 +13,7 @@ use super::view::View;
 use crate::attribute::{Attributes, Host};
 use crate::collective::Team;
 use crate::datatype::{Datatype, Layout};
-use crate::error::Result;
+use crate::error::{Handling, Origin, Result, Source, Subject};
 use crate::group::Group;
 use crate::ids::Rank;
 use crate::info::Hints;
@@ -72,6 +72,7 @@ pub struct Window {
     pub(super) attachments: Option<Attachments>,
     pub(super) hints: Hints,
     pub(super) attributes: Attributes<Arc<Window>>,
+    pub(super) handling: Handling<Arc<Window>>,
     pub(super) name: Mutex<String>,
     pub(super) this: Weak<Window>,
 }
@@ -237,6 +238,24 @@ impl Host for Arc<Window> {
     #[inline]
     fn attributes(&self) -> &Attributes<Self> {
         &self.attributes
+    }
+}
+
+impl Source for Window {
+    #[inline(always)]
+    fn origin(&self) -> Origin {
+        self.handling.origin()
+    }
+}
+
+impl Subject for Arc<Window> {
+    fn handling(&self) -> &Handling<Self> {
+        &self.handling
+    }
+
+    fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + Sync + 'static {
+        let window = self.this.clone();
+        move || window.upgrade()
     }
 }
 

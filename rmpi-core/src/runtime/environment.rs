@@ -4,6 +4,8 @@ use std::env;
 use std::time::Duration;
 
 use super::{Threading, threading};
+use crate::error::Error;
+use crate::ids::Rank;
 use crate::info::{Info, MEMORY_KINDS, MEMORY_KINDS_KEY};
 use crate::job::{Failure, Member};
 use crate::message::Engine;
@@ -76,6 +78,12 @@ pub fn fail(failure: &Failure) -> ! {
         Some(member) => member.fail(failure),
         None => failure.exit(),
     }
+}
+
+/// Ends the whole job with this error, as the fatal error handler does.
+pub fn give_up(error: &Error) -> ! {
+    let rank = Rank::at(member().map_or(0, |member| member.peer().index()));
+    fail(&Failure::Failed(rank, format!("{error:?}")))
 }
 
 impl From<i32> for Threading {

@@ -55,7 +55,7 @@ impl Universe {
         );
         let member = Engine::start(Member::join()?)?.member();
         let world = Comm::new(ContextId::WORLD, Group::world(member.size()));
-        let own = Comm::new(ContextId::SELF, Group::from_peers([member.peer()]));
+        let own = Comm::of_self(Group::from_peers([member.peer()]));
         world.set_name("MPI_COMM_WORLD");
         own.set_name("MPI_COMM_SELF");
         PREDEFINED.get_or_init(|| Predefined { world, own, threading });

@@ -7,6 +7,7 @@ use rmpi_core::comm::Comm;
 
 use super::Key;
 use crate::datatype::{OwnedDatatype, UncommittedDatatype, layout_of};
+use crate::error::Source;
 use crate::topology::{Communicator, CommunicatorHandle, SimpleCommunicator};
 
 /// A key for values of type `T` on communicators of any kind.
@@ -18,7 +19,7 @@ pub type CommKey<T> = Key<Comm, T>;
 pub type DatatypeKey<T> = Key<OwnedDatatype, T>;
 
 /// A kind of object that carries attributes, named by its type in `rmpi-core`.
-pub trait Kind: Host {
+pub trait Kind: Host + Source {
     /// How a key's callbacks see the object.
     type Handle: Carrier<Self>;
 

@@ -7,7 +7,7 @@ use rmpi_core::attribute::{self, CopyCallback, DeleteCallback};
 use typed_builder::TypedBuilder;
 
 use super::{Carrier, Kind};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 
 /// A key for values of type `T` on objects of the kind `K`. Use it as [`CommKey`](super::CommKey),
 /// [`WindowKey`](crate::window::WindowKey) or [`DatatypeKey`](super::DatatypeKey).
@@ -96,7 +96,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     #[track_caller]
     #[doc(alias("MPI_Comm_set_attr", "MPI_Win_set_attr", "MPI_Type_set_attr"))]
     pub fn set(&self, object: &(impl Carrier<K> + ?Sized), value: T) -> Result<()> {
-        self.core().set(&object.host(), value).at_caller()
+        self.core().set(&object.host(), value).on(&*object.host()).at_caller()
     }
 
     /// The object's value under this key, after storing what `make` gives if it has none.
@@ -113,7 +113,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
         object: &(impl Carrier<K> + ?Sized),
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        self.core().get_or_insert_with(&object.host(), make).at_caller()
+        self.core().get_or_insert_with(&object.host(), make).on(&*object.host()).at_caller()
     }
 
     /// Deletes the object's value under this key. Returns whether it had one.
@@ -123,7 +123,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     #[track_caller]
     #[doc(alias("MPI_Comm_delete_attr", "MPI_Win_delete_attr", "MPI_Type_delete_attr"))]
     pub fn delete(&self, object: &(impl Carrier<K> + ?Sized)) -> Result<bool> {
-        self.core().delete(&object.host()).at_caller()
+        self.core().delete(&object.host()).on(&*object.host()).at_caller()
     }
 }
 

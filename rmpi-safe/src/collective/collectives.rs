@@ -12,7 +12,7 @@ use super::calls::{
 use super::holders::{InPlace, Owned};
 use super::results::{Lent, Outgoing, Slices, apart, at_root, blank, blanks, joined, spread, then};
 use crate::datatype::{BufferMut, Equivalence};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::operation::Operation;
 use crate::request::{OnDrop, OwnedRequest, PersistentRequest};
 use crate::topology::{Communicator, Rank};
@@ -28,7 +28,7 @@ macro_rules! value_forms {
         #[inline]
         #[track_caller]
         fn $name<$($parameter: $($bound)+),*>(&$this $(, $argument: $type)*) -> Result<$output> {
-            located(|| $this.collective($call))
+            located($this.as_core(), || perform($this.as_core(), $call))
         }
 
         #[doc = concat!("Starts [`", stringify!($name), "`](Self::", stringify!($name), ").")]
@@ -39,7 +39,7 @@ macro_rules! value_forms {
             $($parameter: $($bound)+,)*
             $($parameter: Send + 'static,)*
         {
-            located(|| $this.start_collective($call))
+            located($this.as_core(), || launch($this.as_core(), $call))
         }
     )*};
 }
@@ -49,8 +49,22 @@ pub(super) use value_forms;
 /// The outcome of `body`, with an error located at the line of the user's call.
 #[inline(always)]
 #[track_caller]
-pub(super) fn located<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().at_caller()
+pub(super) fn located<T>(comm: &Comm, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().on(comm).at_caller()
+}
+
+#[inline]
+pub(super) fn perform<C: Call>(comm: &Comm, mut call: C) -> Result<C::Output> {
+    comm.team().run(call.describe(comm)?)?;
+    call.conclude()
+}
+
+#[inline]
+pub(super) fn launch<C: Call + Send + 'static>(comm: &Comm, call: C) -> Result<OwnedRequest<C::Output>> {
+    // SAFETY: *enclosed*.
+    let start = |call: &mut C| unsafe { comm.team().start(call.describe(comm)?) };
+    let conclude = |call: C, outcome: Result<_>| outcome.and_then(|_| call.conclude());
+    OwnedRequest::start(comm, call, OnDrop::Finish, start, conclude)
 }
 
 #[inline]
@@ -112,23 +126,15 @@ pub trait Collectives: Communicator {
     /// ```
     #[inline]
     #[track_caller]
-    fn collective<C: Call>(&self, mut call: C) -> Result<C::Output> {
-        let comm = self.as_core();
-        located(|| {
-            comm.team().run(call.describe(comm)?)?;
-            call.conclude()
-        })
+    fn collective<C: Call>(&self, call: C) -> Result<C::Output> {
+        perform(self.as_core(), call).on(self.as_core()).at_caller()
     }
 
     /// Starts a call that owns its buffers.
     #[inline]
     #[track_caller]
     fn start_collective<C: Call + Send + 'static>(&self, call: C) -> Result<OwnedRequest<C::Output>> {
-        let comm = self.as_core();
-        // SAFETY: *enclosed*.
-        let start = |call: &mut C| unsafe { comm.team().start(call.describe(comm)?) };
-        let conclude = |call: C, outcome: Result<_>| outcome.and_then(|_| call.conclude());
-        OwnedRequest::start(call, OnDrop::Finish, start, conclude).at_caller()
+        launch(self.as_core(), call).on(self.as_core()).at_caller()
     }
 
     /// Sets up a call that can be started many times, and whose fields can be changed in between. Setting it up is
@@ -154,10 +160,11 @@ pub trait Collectives: Communicator {
         C: Call<Output = C> + Send + 'static,
     {
         let comm = self.as_core().clone();
-        let team = located(|| comm.team().check(&call.describe(&comm)?).and_then(|()| comm.team().fork()))?;
+        let team =
+            located(&comm, || comm.team().check(&call.describe(&comm)?).and_then(|()| comm.team().fork()))?;
         // SAFETY: *enclosed*.
         let start = move |call: &mut C| unsafe { team.start(call.describe(&comm)?) };
-        Ok(PersistentRequest::new(call, OnDrop::Finish, start))
+        Ok(PersistentRequest::new(self.as_core(), call, OnDrop::Finish, start))
     }
 
     value_forms! {

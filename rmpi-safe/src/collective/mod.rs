@@ -34,15 +34,15 @@ pub use results::Slices;
 use rmpi_core::collective::Collective;
 pub use rmpi_core::collective::limit_shared_memory;
 use rmpi_core::comm::Comm;
-use rmpi_core::message;
 pub use root::Root;
 #[cfg(feature = "serde")]
 pub use serialized::SerializedCollectives;
 
-use crate::error::{OrPanic, Result};
+use crate::error::{On, OrPanic, Result, Source};
 pub use crate::operation::{
     Operation, SystemOperation, UnsafeUserFunction, UnsafeUserOperation, UserOperation, reduce_local_into,
 };
+use crate::request::Started;
 
 /// On an intercommunicator, what the root of a collective gives as the root.
 #[doc(alias = "MPI_ROOT")]
@@ -56,13 +56,13 @@ pub mod traits {
 #[inline(always)]
 #[track_caller]
 fn run<'a>(comm: &Comm, call: impl FnOnce() -> Result<Collective<'a>>) {
-    comm.team().run(call().or_panic()).or_panic();
+    comm.team().run(call().on(comm).or_panic()).on(comm).or_panic();
 }
 
 /// # Safety
 /// *Enclosed*.
 #[inline(always)]
-unsafe fn start<'a>(comm: &Comm, call: impl FnOnce() -> Result<Collective<'a>>) -> Result<message::Request> {
+unsafe fn start<'a>(comm: &Comm, call: impl FnOnce() -> Result<Collective<'a>>) -> Started {
     // SAFETY: the caller's promise.
-    unsafe { comm.team().start(call()?) }
+    (comm.origin(), call().and_then(|call| unsafe { comm.team().start(call) }))
 }

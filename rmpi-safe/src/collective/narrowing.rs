@@ -9,7 +9,7 @@ use rmpi_core::ensure;
 
 use super::run;
 use crate::datatype::{BufferMut, Elements, ElementsMut, Layout, Primitive, lower_mut};
-use crate::error::{OrPanic, Result};
+use crate::error::{On, OrPanic, Result};
 
 /// Runs the reduction that `call` describes.
 #[inline(always)]
@@ -24,7 +24,9 @@ pub(super) fn run_reduction(
     match narrowing(send.layout(), receive.layout()) {
         // An intercommunicator's root has no operand, so its send buffer says nothing about the results.
         Some((wide, narrow)) if !comm.team().is_between_groups() => {
-            through(wide, narrow, receive, &|results| comm.team().run(call(send, results)?)).or_panic();
+            through(wide, narrow, receive, &|results| comm.team().run(call(send, results)?))
+                .on(comm)
+                .or_panic();
         }
         _ => run(comm, || call(send, receive)),
     }

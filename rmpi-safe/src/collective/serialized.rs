@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::calls::Call;
-use super::collectives::{Collectives, is_root, located, value_forms};
+use super::collectives::{Collectives, is_root, launch, located, perform, value_forms};
 use super::results::{Outgoing, apart, at_root, joined, spread, then};
 use crate::error::Result;
 use crate::point_to_point::{self, encode};

@@ -6,12 +6,13 @@
 
 use std::mem::MaybeUninit;
 
+use rmpi_core::comm::Comm;
 use rmpi_core::message::{self, Context};
 use rmpi_core::{ensure, error, ids};
 
 use super::status::Status;
 use crate::datatype::{ElementsMut, Equivalence};
-use crate::error::{self as errors, OrPanic};
+use crate::error::{self as errors, On, OrPanic, Origin, Source};
 use crate::request::Stationary;
 
 /// Room for one value.
@@ -138,14 +139,15 @@ pub struct ReceiveFuture<T> {
     /// Declared first, so that the receive ends before its slot does.
     request: message::Request,
     slot: Stationary<Slot<T>>,
+    origin: Origin,
 }
 
 impl<T: Equivalence> ReceiveFuture<T> {
-    pub(super) fn start(context: &Context, source: ids::Rank, tag: ids::Tag) -> errors::Result<Self> {
+    pub(super) fn start(comm: &Comm, source: ids::Rank, tag: ids::Tag) -> errors::Result<Self> {
         let mut slot = Stationary::new(Box::new(Slot::new()));
         // SAFETY: the slot is not touched until the request has been completed or dropped.
-        let request = unsafe { context.start_receive(source, tag, slot.get_mut().buffer()) }?;
-        Ok(Self { request, slot })
+        let request = unsafe { comm.start_receive(source, tag, slot.get_mut().buffer()) }.on(comm)?;
+        Ok(Self { request, slot, origin: comm.origin() })
     }
 
     /// Waits for the value.
@@ -154,9 +156,9 @@ impl<T: Equivalence> ReceiveFuture<T> {
     /// If the message is not exactly one `T`.
     #[track_caller]
     pub fn get(mut self) -> (T, Status) {
-        let status = self.request.wait().or_panic();
+        let status = self.request.wait().on(&self.origin).or_panic();
         // SAFETY: it is that receive's status.
-        unsafe { self.slot.into_box().filled(status) }.or_panic()
+        unsafe { self.slot.into_box().filled(status) }.on(&self.origin).or_panic()
     }
 
     /// What [`get`](Self::get) gives if the value has come, or else the future.

@@ -6,7 +6,7 @@ use rmpi_core::message::SendMode;
 
 use crate::Tag;
 use crate::datatype::{Buffer, lower};
-use crate::error::OrPanic;
+use crate::error::{On, OrPanic, Source};
 use crate::request::{Request, Scope};
 use crate::topology::{AsCommunicator, Communicator, Process, Rank};
 
@@ -14,7 +14,7 @@ use crate::topology::{AsCommunicator, Communicator, Process, Rank};
 #[track_caller]
 fn send<D: Destination + ?Sized, Buf: Buffer + ?Sized>(to: &D, mode: SendMode, buf: &Buf, tag: Tag) {
     let (context, rank) = (to.as_communicator().as_core(), ids::Rank(to.destination_rank()));
-    context.send(rank, ids::Tag(tag), mode, lower(buf)).or_panic();
+    context.send(rank, ids::Tag(tag), mode, lower(buf)).on(context).or_panic();
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -31,7 +31,7 @@ where
         scope,
         buf,
         #[cfg_attr(not(debug_assertions), inline(always))]
-        |buf| unsafe { context.start_send(rank, ids::Tag(tag), mode, lower(buf)) },
+        |buf| (context.origin(), unsafe { context.start_send(rank, ids::Tag(tag), mode, lower(buf)) }),
     )
 }
 

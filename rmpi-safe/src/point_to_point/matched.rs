@@ -9,7 +9,7 @@ use super::arrival;
 use super::messages::with_buffer;
 use super::status::Status;
 use crate::datatype::{BufferMut, Equivalence, lower_mut};
-use crate::error::{AtCaller, OrPanic, Result};
+use crate::error::{AtCaller, On, OrPanic, Origin, Result, Source};
 use crate::ffi::MPI_Message;
 use crate::raw::{AsRaw, AsRawMut};
 use crate::request::{OnDrop, OwnedRequest, Request, Scope};
@@ -23,12 +23,13 @@ use crate::request::{OnDrop, OwnedRequest, Request, Scope};
 pub struct Message {
     claimed: message::Message,
     handle: MPI_Message,
+    pub(super) origin: Origin,
 }
 
 impl Message {
-    pub(super) fn new(claimed: message::Message) -> Self {
+    pub(super) fn new(source: &impl Source, claimed: message::Message) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        Self { claimed, handle: MPI_Message(MADE.fetch_add(1, Ordering::Relaxed)) }
+        Self { claimed, handle: MPI_Message(MADE.fetch_add(1, Ordering::Relaxed)), origin: source.origin() }
     }
 
     pub(super) fn with_status(self) -> (Self, Status) {
@@ -50,20 +51,20 @@ impl Message {
     /// Receives it as exactly one value. Fails like [`Messages::receive_from`](super::Messages::receive_from).
     #[track_caller]
     pub fn receive<T: Equivalence>(self) -> Result<(T, Status)> {
-        arrival::matched_value(self.claimed).at_caller()
+        arrival::matched_value(self.claimed).on(&self.origin).at_caller()
     }
 
     /// Receives it as however many values it has.
     #[track_caller]
     pub fn receive_vec<T: Equivalence>(self) -> Result<(Vec<T>, Status)> {
-        arrival::matched_vector(self.claimed).at_caller()
+        arrival::matched_vector(self.claimed).on(&self.origin).at_caller()
     }
 
     /// Receives it into `buffer`, which may be longer.
     #[track_caller]
     #[doc(alias = "MPI_Mrecv")]
     pub fn receive_into<B: BufferMut + ?Sized>(self, buffer: &mut B) -> Result<Status> {
-        self.claimed.receive(lower_mut(buffer)).map(Status).at_caller()
+        self.claimed.receive(lower_mut(buffer)).map(Status).on(&self.origin).at_caller()
     }
 
     /// Starts to receive it into `buffer`, which the request gives back.
@@ -75,7 +76,7 @@ impl Message {
     {
         // SAFETY: the request owns the buffer.
         let start = |buffer: &mut B| unsafe { self.claimed.start_receive(lower_mut(buffer)) };
-        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer).at_caller()
+        OwnedRequest::start(&self.origin, buffer, OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// As [`receive`](Self::receive).
@@ -102,7 +103,9 @@ impl Message {
         Sc: Scope<'a>,
     {
         // SAFETY: the buffer is borrowed for the request's `'a`.
-        Request::writing(scope, buf, |buf| unsafe { self.claimed.start_receive(lower_mut(buf)) })
+        Request::writing(scope, buf, |buf| {
+            (self.origin, unsafe { self.claimed.start_receive(lower_mut(buf)) })
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use super::matched::Message;
 use super::status::Status;
 use crate::Tag;
 use crate::datatype::{Buffer, BufferMut, Equivalence, lower, lower_mut};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::request::{OnDrop, OwnedRequest, PersistentRequest};
 use crate::topology::{Communicator, Rank};
 
@@ -102,14 +102,17 @@ pub trait Messages: Communicator {
         tag: Tag,
         data: &B,
     ) -> Result<()> {
-        self.as_core().send(partner(destination), ids::Tag(tag), mode, lower(data)).at_caller()
+        self.as_core()
+            .send(partner(destination), ids::Tag(tag), mode, lower(data))
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// Receives a message that is exactly one value.
     #[inline]
     #[track_caller]
     fn receive_from<T: Equivalence>(&self, source: Rank, tag: Tag) -> Result<(T, Status)> {
-        arrival::value(self.as_core(), ids::Rank(source), ids::Tag(tag)).at_caller()
+        arrival::value(self.as_core(), ids::Rank(source), ids::Tag(tag)).on(self.as_core()).at_caller()
     }
 
     /// Receives a message as however many values it has.
@@ -119,7 +122,7 @@ pub trait Messages: Communicator {
         source: impl Into<Option<Rank>>,
         tag: Tag,
     ) -> Result<(Vec<T>, Status)> {
-        arrival::vector(self.as_core(), partner(source), ids::Tag(tag)).at_caller()
+        arrival::vector(self.as_core(), partner(source), ids::Tag(tag)).on(self.as_core()).at_caller()
     }
 
     /// Receives a message into `buffer`, which may be longer.
@@ -132,35 +135,47 @@ pub trait Messages: Communicator {
         tag: Tag,
         buffer: &mut B,
     ) -> Result<Status> {
-        self.as_core().receive(partner(source), ids::Tag(tag), lower_mut(buffer)).map(Status).at_caller()
+        self.as_core()
+            .receive(partner(source), ids::Tag(tag), lower_mut(buffer))
+            .map(Status)
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// Waits for a message, and leaves it to be received.
     #[track_caller]
     #[doc(alias = "MPI_Probe")]
     fn probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Status> {
-        self.as_core().probe(partner(source), ids::Tag(tag)).map(Status).at_caller()
+        self.as_core().probe(partner(source), ids::Tag(tag)).map(Status).on(self.as_core()).at_caller()
     }
 
     /// [`probe_from`](Self::probe_from), if that needs no waiting.
     #[track_caller]
     #[doc(alias = "MPI_Iprobe")]
     fn try_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Option<Status>> {
-        Ok(self.as_core().try_probe(partner(source), ids::Tag(tag)).at_caller()?.map(Status))
+        Ok(self
+            .as_core()
+            .try_probe(partner(source), ids::Tag(tag))
+            .on(self.as_core())
+            .at_caller()?
+            .map(Status))
     }
 
     /// Waits for a message, and sets it aside so that no other thread can receive it.
     #[track_caller]
     #[doc(alias = "MPI_Mprobe")]
     fn matched_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Message> {
-        self.as_core().claim(partner(source), ids::Tag(tag)).map(Message::new).at_caller()
+        let comm = self.as_core();
+        Ok(Message::new(comm, comm.claim(partner(source), ids::Tag(tag)).on(comm).at_caller()?))
     }
 
     /// [`matched_probe_from`](Self::matched_probe_from), if that needs no waiting.
     #[track_caller]
     #[doc(alias = "MPI_Improbe")]
     fn try_matched_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Option<Message>> {
-        Ok(self.as_core().try_claim(partner(source), ids::Tag(tag)).at_caller()?.map(Message::new))
+        let comm = self.as_core();
+        let claimed = comm.try_claim(partner(source), ids::Tag(tag)).on(comm).at_caller()?;
+        Ok(claimed.map(|claimed| Message::new(comm, claimed)))
     }
 
     /// Sends one value and receives one. No arrangement of exchanges can deadlock.
@@ -170,6 +185,7 @@ pub trait Messages: Communicator {
         let context = self.as_core();
         context
             .send_during(route.0, lower(value), |source, tag| arrival::value(context, source, tag))
+            .on(self.as_core())
             .at_caller()
     }
 
@@ -179,6 +195,7 @@ pub trait Messages: Communicator {
         let context = self.as_core();
         context
             .send_during(route.0, lower(values), |source, tag| arrival::vector(context, source, tag))
+            .on(self.as_core())
             .at_caller()
     }
 
@@ -191,14 +208,22 @@ pub trait Messages: Communicator {
         D: Buffer + ?Sized,
         B: BufferMut + ?Sized,
     {
-        self.as_core().send_receive(route.0, lower(data), lower_mut(buffer)).map(Status).at_caller()
+        self.as_core()
+            .send_receive(route.0, lower(data), lower_mut(buffer))
+            .map(Status)
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// Sends what is in `buffer` and receives into it. A long message is copied first.
     #[track_caller]
     #[doc(alias = "MPI_Sendrecv_replace")]
     fn exchange_in_place<B: BufferMut + ?Sized>(&self, route: Route, buffer: &mut B) -> Result<Status> {
-        self.as_core().send_receive_replace(route.0, lower_mut(buffer)).map(Status).at_caller()
+        self.as_core()
+            .send_receive_replace(route.0, lower_mut(buffer))
+            .map(Status)
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// Starts to send `data`, which the request gives back. If it is cancelled in time, that fails with `Request`.
@@ -232,7 +257,7 @@ pub trait Messages: Communicator {
         // SAFETY: Owned.
         let start =
             |data: &mut B| unsafe { context.start_send(destination, ids::Tag(tag), mode, lower(data)) };
-        OwnedRequest::start(data, OnDrop::Finish, start, |data, outcome| {
+        OwnedRequest::start(self.as_core(), data, OnDrop::Finish, start, |data, outcome| {
             ensure!(!outcome?.cancelled, Request, "the send was cancelled");
             Ok(data)
         })
@@ -251,7 +276,7 @@ pub trait Messages: Communicator {
         let start =
             |slot: &mut Slot<T>| unsafe { context.start_receive(source, ids::Tag(tag), slot.buffer()) };
         // SAFETY: it is that receive's status.
-        OwnedRequest::start(Slot::new(), OnDrop::Stop, start, |slot, outcome| unsafe {
+        OwnedRequest::start(self.as_core(), Slot::new(), OnDrop::Stop, start, |slot, outcome| unsafe {
             slot.filled(outcome?)
         })
         .at_caller()
@@ -271,7 +296,7 @@ pub trait Messages: Communicator {
         // SAFETY: Owned.
         let start =
             |buffer: &mut B| unsafe { context.start_receive(source, ids::Tag(tag), lower_mut(buffer)) };
-        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer).at_caller()
+        OwnedRequest::start(self.as_core(), buffer, OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// Starts an [`exchange_into`](Self::exchange_into), whose request gives both buffers back.
@@ -291,7 +316,7 @@ pub trait Messages: Communicator {
             // SAFETY: Owned.
             unsafe { self.as_core().start_send_receive(route.0, lower(data), lower_mut(buffer)) }
         };
-        OwnedRequest::start((data, buffer), OnDrop::Stop, start, with_buffer).at_caller()
+        OwnedRequest::start(self.as_core(), (data, buffer), OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// Starts an [`exchange_in_place`](Self::exchange_in_place), whose request gives the buffer back.
@@ -304,7 +329,7 @@ pub trait Messages: Communicator {
         // SAFETY: Owned.
         let start =
             |buffer: &mut B| unsafe { self.as_core().start_send_receive_replace(route.0, lower_mut(buffer)) };
-        OwnedRequest::start(buffer, OnDrop::Stop, start, with_buffer).at_caller()
+        OwnedRequest::start(self.as_core(), buffer, OnDrop::Stop, start, with_buffer).at_caller()
     }
 
     /// Sets up a send of whatever `data` holds at each start.
@@ -318,10 +343,10 @@ pub trait Messages: Communicator {
         data: B,
     ) -> Result<PersistentRequest<B>> {
         let (comm, destination, tag) = (self.as_core().clone(), partner(destination), ids::Tag(tag));
-        comm.check_send(destination, tag).at_caller()?;
+        comm.check_send(destination, tag).on(self.as_core()).at_caller()?;
         // SAFETY: Owned.
         let start = move |data: &mut B| unsafe { comm.start_send(destination, tag, mode, lower(data)) };
-        Ok(PersistentRequest::new(data, OnDrop::Finish, start))
+        Ok(PersistentRequest::new(self.as_core(), data, OnDrop::Finish, start))
     }
 
     /// Sets up a receive into `buffer`.
@@ -334,10 +359,10 @@ pub trait Messages: Communicator {
         buffer: B,
     ) -> Result<PersistentRequest<B>> {
         let (comm, source, tag) = (self.as_core().clone(), partner(source), ids::Tag(tag));
-        comm.check_receive(source, tag).at_caller()?;
+        comm.check_receive(source, tag).on(self.as_core()).at_caller()?;
         // SAFETY: Owned.
         let start = move |buffer: &mut B| unsafe { comm.start_receive(source, tag, lower_mut(buffer)) };
-        Ok(PersistentRequest::new(buffer, OnDrop::Stop, start))
+        Ok(PersistentRequest::new(self.as_core(), buffer, OnDrop::Stop, start))
     }
 
     /// Where this communicator's own buffer for buffered sends is attached. Without one they use

@@ -14,15 +14,13 @@ use super::matched::Message;
 use super::messages::Messages;
 use super::status::Status;
 use crate::Tag;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::request::OwnedRequest;
 use crate::topology::{Communicator, Rank};
 
-#[track_caller]
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     rmp_serde::to_vec_named(value)
         .map_err(|cause| error!(Type, "cannot serialize a {}: {cause}", type_name::<T>()))
-        .at_caller()
 }
 
 /// The one value in `bytes`. An error calls them `origin`.
@@ -47,7 +45,8 @@ impl Message {
     /// `Type` if it is not a serialized `T`. The message is consumed.
     #[track_caller]
     pub fn receive_serialized<T: DeserializeOwned>(self) -> Result<(T, Status)> {
-        decode_message(self.receive_vec()?).at_caller()
+        let origin = self.origin;
+        decode_message(self.receive_vec()?).on(&origin).at_caller()
     }
 }
 
@@ -77,7 +76,7 @@ pub trait SerializedMessages: Communicator {
     where
         T: Serialize + ?Sized,
     {
-        self.send_to(destination, tag, &encode(value)?)
+        self.send_to(destination, tag, &encode(value).on(self.as_core()).at_caller()?)
     }
 
     /// Starts to send `value`, which is free again at once. The request gives the bytes that were sent.
@@ -88,7 +87,7 @@ pub trait SerializedMessages: Communicator {
         tag: Tag,
         value: &T,
     ) -> Result<OwnedRequest<Vec<u8>>> {
-        self.start_send(destination, tag, encode(value)?)
+        self.start_send(destination, tag, encode(value).on(self.as_core()).at_caller()?)
     }
 
     /// Receives one value.

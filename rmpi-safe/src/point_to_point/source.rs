@@ -3,14 +3,14 @@
 
 use rmpi_core::ids;
 
-use super::arrival::{self, ReceiveFuture};
+use super::arrival::ReceiveFuture;
 use super::matched::Message;
 use super::messages::Messages;
 use super::status::Status;
 use super::{ANY_SOURCE, ANY_TAG};
 use crate::Tag;
 use crate::datatype::{BufferMut, Equivalence, lower_mut};
-use crate::error::OrPanic;
+use crate::error::{OrPanic, Source as _};
 use crate::request::{Request, Scope};
 use crate::topology::{AnyProcess, AsCommunicator, Communicator, Process, Rank};
 
@@ -59,8 +59,7 @@ pub unsafe trait Source: AsCommunicator {
     #[inline]
     #[track_caller]
     fn receive_with_tag<Msg: Equivalence>(&self, tag: Tag) -> (Msg, Status) {
-        arrival::value(self.as_communicator().as_core(), ids::Rank(self.source_rank()), ids::Tag(tag))
-            .or_panic()
+        self.as_communicator().receive_from(self.source_rank(), tag).or_panic()
     }
 
     /// [`receive_with_tag`](Self::receive_with_tag) for any tag.
@@ -117,7 +116,7 @@ pub unsafe trait Source: AsCommunicator {
             scope,
             buf,
             #[cfg_attr(not(debug_assertions), inline(always))]
-            |buf| unsafe { context.start_receive(rank, ids::Tag(tag), lower_mut(buf)) },
+            |buf| (context.origin(), unsafe { context.start_receive(rank, ids::Tag(tag), lower_mut(buf)) }),
         )
     }
 

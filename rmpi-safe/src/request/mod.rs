@@ -24,6 +24,7 @@ pub use guard::{CancelGuard, WaitGuard};
 pub use owned::{OnDrop, OwnedRequest};
 pub use persistent::{PersistentRequest, PersistentRequests};
 pub use scope::{LocalScope, Scope, StaticScope, scope};
+pub(crate) use scoped::Started;
 pub use scoped::{Request, wait_any};
 pub use set::RequestSet;
 pub(crate) use stationary::Stationary;

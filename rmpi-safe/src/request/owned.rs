@@ -12,7 +12,7 @@ use std::{fmt, mem};
 use rmpi_core::{error, message};
 
 use super::stationary::Stationary;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, Error, On, Origin, Result, Source};
 
 /// What becomes of an operation whose request is dropped before it is complete.
 #[doc(hidden)]
@@ -39,13 +39,13 @@ trait Conclude<T>: Send {
     fn conclude(self: Box<Self>, outcome: Result<message::Status>) -> Result<T>;
 }
 
-impl<T, S: Send, F> Conclude<T> for (S, F)
+impl<T, S: Send, F> Conclude<T> for (S, F, Origin)
 where
     F: FnOnce(S, Result<message::Status>) -> Result<T> + Send,
 {
     fn conclude(self: Box<Self>, outcome: Result<message::Status>) -> Result<T> {
-        let (state, conclude) = *self;
-        conclude(state, outcome)
+        let (state, conclude, origin) = *self;
+        conclude(state, outcome).on(&origin)
     }
 }
 
@@ -93,16 +93,18 @@ impl<T> OwnedRequest<T> {
     }
 
     /// Moves `state` to the heap and runs `start`, whose operation may use it for as long as the core's request
-    /// demands (Untouched). `conclude` gets it back with the outcome, at once if `start` fails.
+    /// demands (Untouched). `conclude` gets it back with the outcome, at once if `start` fails. Errors are meant
+    /// for the handler of `source`.
     #[doc(hidden)]
     #[inline]
     pub fn start<S: Send + 'static>(
+        source: &impl Source,
         state: S,
         on_drop: OnDrop,
         start: impl FnOnce(&mut S) -> Result<message::Request>,
         conclude: impl FnOnce(S, Result<message::Status>) -> Result<T> + Send + 'static,
     ) -> Result<Self> {
-        let mut held = Stationary::new(Box::new((state, conclude)));
+        let mut held = Stationary::new(Box::new((state, conclude, source.origin())));
         match start(&mut held.get_mut().0) {
             Ok(request) => {
                 // SAFETY: the closure only coerces.
@@ -114,12 +116,12 @@ impl<T> OwnedRequest<T> {
     }
 
     /// The request of a procedure in which other ranks take part.
-    pub(crate) fn of(pending: message::Pending<T>) -> Result<Self>
+    pub(crate) fn of(source: &impl Source, pending: message::Pending<T>) -> Result<Self>
     where
         T: Send,
     {
         let (request, value) = pending.into_parts();
-        Self::start(value, OnDrop::Finish, |_| Ok(request), |value, outcome| outcome.map(|_| value()))
+        Self::start(source, value, OnDrop::Finish, |_| Ok(request), |value, outcome| outcome.map(|_| value()))
     }
 
     #[inline(always)]
@@ -139,9 +141,16 @@ impl<T> OwnedRequest<T> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Wait")]
-    pub fn wait(mut self) -> Result<T> {
+    pub fn wait(self) -> Result<T> {
+        self.outcome().at_caller()
+    }
+
+    /// Like [`wait`](Self::wait), but leaves it to the caller to raise an error.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn outcome(mut self) -> Result<T> {
         let outcome = self.request.wait();
-        self.report(outcome).at_caller()
+        self.report(outcome)
     }
 
     /// Takes the outcome if the operation is complete. Fails like [`wait`](Self::wait).
@@ -172,7 +181,7 @@ impl<T> Future for OwnedRequest<T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        Pin::new(&mut self.request).poll(context).map(|outcome| self.report(outcome))
+        Pin::new(&mut self.request).poll(context).map(|outcome| self.report(outcome).map_err(Error::raise))
     }
 }
 

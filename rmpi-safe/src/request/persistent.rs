@@ -8,7 +8,7 @@ use rmpi_core::message::{self, Persistent};
 
 use super::owned::OnDrop;
 use super::stationary::Stationary;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Origin, Result, Source};
 use crate::point_to_point::Status;
 
 type Starter<B> = Box<dyn FnMut(&mut B) -> Result<message::Request> + Send>;
@@ -40,18 +40,20 @@ pub struct PersistentRequest<B: Send + 'static> {
     /// The starter may own more that the operation uses, so the two stay together.
     parts: Option<(Stationary<B>, Starter<B>)>,
     on_drop: OnDrop,
+    origin: Origin,
 }
 
 impl<B: Send + 'static> PersistentRequest<B> {
     /// Each start runs `start`, whose operation may use the buffer for as long as the core's request demands.
     #[doc(hidden)]
     pub fn new(
+        source: &impl Source,
         buffer: B,
         on_drop: OnDrop,
         start: impl FnMut(&mut B) -> Result<message::Request> + Send + 'static,
     ) -> Self {
         let parts = Some((Stationary::new(Box::new(buffer)), Box::new(start) as Starter<B>));
-        Self { run: Persistent::default(), parts, on_drop }
+        Self { run: Persistent::default(), parts, on_drop, origin: source.origin() }
     }
 
     /// Starts the operation. It is collective if the operation is.
@@ -63,7 +65,7 @@ impl<B: Send + 'static> PersistentRequest<B> {
     #[doc(alias = "MPI_Start")]
     pub fn start(&mut self) -> Result<()> {
         let (buffer, start) = self.parts.as_mut().expect(PRESENT);
-        self.run.start(|| start(buffer.get_mut())).at_caller()
+        self.run.start(|| start(buffer.get_mut())).on(&self.origin).at_caller()
     }
 
     /// Waits for the operation. An inactive request gives an empty status at once.
@@ -74,7 +76,7 @@ impl<B: Send + 'static> PersistentRequest<B> {
     #[track_caller]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(&mut self) -> Result<Status> {
-        self.run.wait().map(Status).at_caller()
+        self.run.wait().map(Status).on(&self.origin).at_caller()
     }
 
     /// What [`wait`](Self::wait) gives, if that needs no waiting.
@@ -82,7 +84,7 @@ impl<B: Send + 'static> PersistentRequest<B> {
     #[track_caller]
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Option<Result<Status>> {
-        Some(self.run.test()?.map(Status).at_caller())
+        Some(self.run.test()?.map(Status).on(&self.origin).at_caller())
     }
 
     /// Whether [`wait`](Self::wait) would return at once. It drives progress, and leaves the outcome in place.
@@ -112,7 +114,7 @@ impl<B: Send + 'static> PersistentRequest<B> {
     #[inline]
     #[track_caller]
     pub fn buffer(&self) -> Result<&B> {
-        self.run.check_inactive("read the buffer of").at_caller()?;
+        self.run.check_inactive("read the buffer of").on(&self.origin).at_caller()?;
         Ok(self.parts.as_ref().expect(PRESENT).0.get())
     }
 
@@ -120,7 +122,7 @@ impl<B: Send + 'static> PersistentRequest<B> {
     #[inline]
     #[track_caller]
     pub fn buffer_mut(&mut self) -> Result<&mut B> {
-        self.run.check_inactive("change the buffer of").at_caller()?;
+        self.run.check_inactive("change the buffer of").on(&self.origin).at_caller()?;
         Ok(self.parts.as_mut().expect(PRESENT).0.get_mut())
     }
 
@@ -206,11 +208,18 @@ fn report<B: Send>(
 
 impl<B: Send + 'static> PersistentRequests for [PersistentRequest<B>] {
     fn start_all(&mut self) -> Result<()> {
-        self.iter_mut().try_for_each(PersistentRequest::start).at_caller()
+        for request in self {
+            request.start()?;
+        }
+        Ok(())
     }
 
     fn wait_all(&mut self) -> Result<Vec<Status>> {
-        self.iter_mut().map(PersistentRequest::wait).collect::<Result<_>>().at_caller()
+        let mut statuses = Vec::with_capacity(self.len());
+        for request in self {
+            statuses.push(request.wait()?);
+        }
+        Ok(statuses)
     }
 
     fn wait_any(&mut self) -> Option<(usize, Result<Status>)> {

@@ -14,15 +14,19 @@ use std::{fmt, thread};
 use rmpi_core::message;
 
 use super::scope::{Scope, StaticScope};
-use crate::error::{self, OrPanic};
+use crate::error::{self, On, OrPanic, Origin};
 use crate::ffi::MPI_Request;
 use crate::point_to_point::Status;
 use crate::raw::AsRaw;
+
+/// The object that an operation is on, and the outcome of starting it.
+pub(crate) type Started = (Origin, error::Result<message::Request>);
 
 /// An operation and the buffer that it has borrowed. Dropping it ends the operation's use of that.
 pub(super) struct Loan<'a, D: ?Sized> {
     request: message::Request,
     data: NonNull<D>,
+    subject: Origin,
     lends: PhantomData<&'a D>,
 }
 
@@ -39,7 +43,7 @@ impl<'a, D: ?Sized> Loan<'a, D> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn wait(mut self) -> error::Result<(Status, &'a D)> {
-        let status = self.request.wait()?;
+        let status = self.request.wait().on(&self.subject)?;
         // SAFETY: the operation is complete (Loan).
         Ok((Status(status), unsafe { self.data.as_ref() }))
     }
@@ -66,26 +70,21 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     /// That operation may use anything that is borrowed for `'a`: the result is completed or dropped in time.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub(crate) fn reading(
-        scope: S,
-        data: &'a D,
-        start: impl FnOnce(&D) -> error::Result<message::Request>,
-    ) -> Self {
-        Self::enclose(Loan { request: start(data).or_panic(), data: data.into(), lends: PhantomData }, scope)
+    pub(crate) fn reading(scope: S, data: &'a D, start: impl FnOnce(&D) -> Started) -> Self {
+        let (subject, request) = start(data);
+        let request = request.on(&subject).or_panic();
+        Self::enclose(Loan { request, data: data.into(), subject, lends: PhantomData }, scope)
     }
 
     /// Like [`reading`](Self::reading), for an operation that writes `data`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub(crate) fn writing(
-        scope: S,
-        data: &'a mut D,
-        start: impl FnOnce(&mut D) -> error::Result<message::Request>,
-    ) -> Self {
+    pub(crate) fn writing(scope: S, data: &'a mut D, start: impl FnOnce(&mut D) -> Started) -> Self {
         let mut data = NonNull::from(data);
         // SAFETY: this is the exclusive borrow again, derived from the pointer so that the pointer outlives it.
-        let request = start(unsafe { data.as_mut() }).or_panic();
-        Self::enclose(Loan { request, data, lends: PhantomData }, scope)
+        let (subject, request) = start(unsafe { data.as_mut() });
+        let request = request.on(&subject).or_panic();
+        Self::enclose(Loan { request, data, subject, lends: PhantomData }, scope)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -128,7 +127,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
         if !thread::panicking()
             && let Err(error) = self.finish()
         {
-            panic!("the request started at {origin} failed: {error}");
+            panic!("the request started at {origin} failed: {}", error.at(origin));
         }
     }
 
@@ -140,7 +139,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     pub unsafe fn from_raw(request: MPI_Request, data: &'a D, scope: S) -> Self {
         // SAFETY: `into_raw` forgot the request.
         let request = unsafe { message::Request::from_raw(request.0) };
-        Self::enclose(Loan { request, data: data.into(), lends: PhantomData }, scope)
+        Self::enclose(Loan { request, data: data.into(), subject: Origin::NONE, lends: PhantomData }, scope)
     }
 
     /// Takes the request out of its scope and apart.

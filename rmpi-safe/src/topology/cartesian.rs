@@ -6,7 +6,7 @@ use rmpi_core::ids;
 use super::communicator::unsigned;
 use super::{Communicator, CommunicatorHandle, Rank};
 use crate::Count;
-use crate::error::{AtCaller, OrPanic, Result};
+use crate::error::{AtCaller, On, OrPanic, Result};
 
 /// A communicator whose ranks form a grid, in row-major order.
 ///
@@ -87,14 +87,14 @@ impl CartesianCommunicator {
     #[track_caller]
     #[doc(alias = "MPI_Cart_rank")]
     pub fn coordinates_to_rank(&self, coords: &[Count]) -> Rank {
-        self.grid().rank_at(coords).or_panic().0
+        self.grid().rank_at(coords).on(self.as_core()).or_panic().0
     }
 
     /// Where `rank` lies.
     #[track_caller]
     #[doc(alias = "MPI_Cart_coords")]
     pub fn rank_to_coordinates(&self, rank: Rank) -> Vec<Count> {
-        self.grid().coordinates(ids::Rank(rank)).or_panic()
+        self.grid().coordinates(ids::Rank(rank)).on(self.as_core()).or_panic()
     }
 
     /// [`rank_to_coordinates`](Self::rank_to_coordinates) into the caller's list.
@@ -108,8 +108,9 @@ impl CartesianCommunicator {
     #[track_caller]
     #[doc(alias = "MPI_Cart_shift")]
     pub fn shift(&self, dimension: Count, displacement: Count) -> (Option<Rank>, Option<Rank>) {
-        let dimension = unsigned("dimension", dimension).or_panic();
-        let ends = self.grid().shift(self.as_core().rank(), dimension, displacement).or_panic();
+        let dimension = unsigned("dimension", dimension).on(self.as_core()).or_panic();
+        let ends =
+            self.grid().shift(self.as_core().rank(), dimension, displacement).on(self.as_core()).or_panic();
         ends.map(|rank| (rank != ids::Rank::NULL).then_some(rank.0)).into()
     }
 
@@ -117,7 +118,9 @@ impl CartesianCommunicator {
     #[track_caller]
     #[doc(alias = "MPI_Cart_sub")]
     pub fn subgroup(&self, retain: &[bool]) -> Self {
-        Self(CommunicatorHandle::owned(self.as_core().slice_cartesian(retain).wait().or_panic()))
+        Self(CommunicatorHandle::owned(
+            self.as_core().slice_cartesian(retain).wait().on(self.as_core()).or_panic(),
+        ))
     }
 }
 

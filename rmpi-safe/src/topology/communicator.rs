@@ -12,7 +12,7 @@ use super::{
     Rank, SimpleCommunicator, UserGroup,
 };
 use crate::datatype::{self, Buffer, BufferMut, Datatype};
-use crate::error::{OrPanic, Result};
+use crate::error::{On, OrPanic, Result};
 use crate::{Count, Tag};
 
 /// Says which part of a split a rank joins.
@@ -147,7 +147,7 @@ pub trait Communicator: AsHandle {
     #[track_caller]
     #[doc(alias = "MPI_Comm_dup")]
     fn duplicate(&self) -> SimpleCommunicator {
-        SimpleCommunicator::owning(self.as_core().duplicate().wait().or_panic())
+        SimpleCommunicator::owning(self.as_core().duplicate().wait().on(self.as_core()).or_panic())
     }
 
     /// [`split_by_color_with_key`](Self::split_by_color_with_key), keeping the ranks' order.
@@ -163,7 +163,12 @@ pub trait Communicator: AsHandle {
     #[track_caller]
     #[doc(alias = "MPI_Comm_split")]
     fn split_by_color_with_key(&self, color: Color, key: Key) -> Option<SimpleCommunicator> {
-        self.as_core().split(color.0, key).wait().or_panic().map(SimpleCommunicator::owning)
+        self.as_core()
+            .split(color.0, key)
+            .wait()
+            .on(self.as_core())
+            .or_panic()
+            .map(SimpleCommunicator::owning)
     }
 
     /// A communicator of the ranks that can share memory with this one, ordered by key. Collective.
@@ -171,7 +176,9 @@ pub trait Communicator: AsHandle {
     #[doc(alias = "MPI_Comm_split_type")]
     fn split_shared(&self, key: c_int) -> SimpleCommunicator {
         let part = self.as_core().split_by_type(Some(super::SplitType::Shared), key, &Default::default());
-        SimpleCommunicator::owning(part.wait().or_panic().expect("a rank shares memory with itself"))
+        SimpleCommunicator::owning(
+            part.wait().on(self.as_core()).or_panic().expect("a rank shares memory with itself"),
+        )
     }
 
     /// A communicator of the members of `group`, or `None` for other ranks. Collective over all ranks.
@@ -181,7 +188,12 @@ pub trait Communicator: AsHandle {
     #[track_caller]
     #[doc(alias = "MPI_Comm_create")]
     fn split_by_subgroup_collective(&self, group: &dyn Group) -> Option<SimpleCommunicator> {
-        self.as_core().create(group.as_core()).wait().or_panic().map(SimpleCommunicator::owning)
+        self.as_core()
+            .create(group.as_core())
+            .wait()
+            .on(self.as_core())
+            .or_panic()
+            .map(SimpleCommunicator::owning)
     }
 
     /// [`split_by_subgroup_with_tag`](Self::split_by_subgroup_with_tag) with the tag 0.
@@ -197,7 +209,7 @@ pub trait Communicator: AsHandle {
     #[doc(alias = "MPI_Comm_create_group")]
     fn split_by_subgroup_with_tag(&self, group: &dyn Group, tag: Tag) -> Option<SimpleCommunicator> {
         let part = self.as_core().create_group(group.as_core(), ids::Tag(tag));
-        part.wait().or_panic().map(SimpleCommunicator::owning)
+        part.wait().on(self.as_core()).or_panic().map(SimpleCommunicator::owning)
     }
 
     /// A communicator whose ranks form a grid, or `None` for ranks that are left over. Collective.
@@ -212,7 +224,8 @@ pub trait Communicator: AsHandle {
         reorder: bool,
     ) -> Option<CartesianCommunicator> {
         let _ = reorder;
-        let comm = self.as_core().create_cartesian(grid(dims, periods)).wait().or_panic()?;
+        let comm =
+            self.as_core().create_cartesian(grid(dims, periods)).wait().on(self.as_core()).or_panic()?;
         Some(CartesianCommunicator(CommunicatorHandle::owned(comm)))
     }
 
@@ -220,8 +233,8 @@ pub trait Communicator: AsHandle {
     #[track_caller]
     #[doc(alias = "MPI_Cart_map")]
     fn cartesian_map(&self, dims: &[Count], periods: &[bool]) -> Option<Rank> {
-        let size = grid(dims, periods).or_panic().size();
-        self.as_core().place_in_topology(size).or_panic().map(|rank| rank.0)
+        let size = grid(dims, periods).on(self.as_core()).or_panic().size();
+        self.as_core().place_in_topology(size).on(self.as_core()).or_panic().map(|rank| rank.0)
     }
 
     /// The number of bytes that packing `incount` elements takes.
@@ -232,8 +245,10 @@ pub trait Communicator: AsHandle {
         Dt: Datatype,
         Self: Sized,
     {
-        let count = unsigned("count", incount).or_panic();
-        signed(datatype::layout_of(datatype).packed_len(count).or_panic()).or_panic()
+        let count = unsigned("count", incount).on(self.as_core()).or_panic();
+        signed(datatype::layout_of(datatype).packed_len(count).on(self.as_core()).or_panic())
+            .on(self.as_core())
+            .or_panic()
     }
 
     /// The data of `inbuf`, without gaps.
@@ -254,8 +269,11 @@ pub trait Communicator: AsHandle {
         Buf: ?Sized + Buffer,
         Self: Sized,
     {
-        let position = unsigned("position", position).or_panic();
-        datatype::pack_into(inbuf, outbuf, position, Representation::Native).and_then(signed).or_panic()
+        let position = unsigned("position", position).on(self.as_core()).or_panic();
+        datatype::pack_into(inbuf, outbuf, position, Representation::Native)
+            .and_then(signed)
+            .on(self.as_core())
+            .or_panic()
     }
 
     /// Fills `outbuf` from `inbuf` at `position`, and returns the position after what it took.
@@ -271,8 +289,11 @@ pub trait Communicator: AsHandle {
         Buf: ?Sized + BufferMut,
         Self: Sized,
     {
-        let position = unsigned("position", position).or_panic();
-        datatype::unpack_from(inbuf, position, outbuf, Representation::Native).and_then(signed).or_panic()
+        let position = unsigned("position", position).on(self.as_core()).or_panic();
+        datatype::unpack_from(inbuf, position, outbuf, Representation::Native)
+            .and_then(signed)
+            .on(self.as_core())
+            .or_panic()
     }
 }
 

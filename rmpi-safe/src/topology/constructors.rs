@@ -9,7 +9,7 @@ use super::{
     InterCommunicator, Key, Neighbor, Process, Rank, SimpleCommunicator,
 };
 use crate::Tag;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::info::Info;
 use crate::request::OwnedRequest;
 
@@ -23,14 +23,19 @@ pub trait CommunicatorConstructors: Communicator {
     /// An attribute's copy callback's. Other ranks still get their duplicate.
     #[track_caller]
     fn try_duplicate(&self) -> Result<SimpleCommunicator> {
-        self.as_core().duplicate().wait().at_caller().map(SimpleCommunicator::owning)
+        self.as_core().duplicate().wait().on(self.as_core()).at_caller().map(SimpleCommunicator::owning)
     }
 
     /// Like [`try_duplicate`](Self::try_duplicate), but the duplicate has the hints in `info` and no others.
     #[track_caller]
     #[doc(alias = "MPI_Comm_dup_with_info")]
     fn duplicate_with_info(&self, info: &Info) -> Result<SimpleCommunicator> {
-        self.as_core().duplicate_with_info(info).wait().at_caller().map(SimpleCommunicator::owning)
+        self.as_core()
+            .duplicate_with_info(info)
+            .wait()
+            .on(self.as_core())
+            .at_caller()
+            .map(SimpleCommunicator::owning)
     }
 
     /// Starts [`try_duplicate`](Self::try_duplicate). The attributes and hints are copied as they are now.
@@ -40,28 +45,39 @@ pub trait CommunicatorConstructors: Communicator {
     #[track_caller]
     #[doc(alias = "MPI_Comm_idup")]
     fn start_duplicate(&self) -> Result<OwnedRequest<SimpleCommunicator>> {
-        OwnedRequest::of(self.as_core().duplicate().map(SimpleCommunicator::owning).start()).at_caller()
+        OwnedRequest::of(self.as_core(), self.as_core().duplicate().map(SimpleCommunicator::owning).start())
+            .at_caller()
     }
 
     /// Starts [`duplicate_with_info`](Self::duplicate_with_info), like [`start_duplicate`](Self::start_duplicate).
     #[track_caller]
     #[doc(alias = "MPI_Comm_idup_with_info")]
     fn start_duplicate_with_info(&self, info: &Info) -> Result<OwnedRequest<SimpleCommunicator>> {
-        OwnedRequest::of(self.as_core().duplicate_with_info(info).map(SimpleCommunicator::owning).start())
-            .at_caller()
+        OwnedRequest::of(
+            self.as_core(),
+            self.as_core().duplicate_with_info(info).map(SimpleCommunicator::owning).start(),
+        )
+        .at_caller()
     }
 
     /// [`split_by_color_with_key`](Communicator::split_by_color_with_key), with an error where that panics.
     #[track_caller]
     fn try_split(&self, color: Color, key: Key) -> Result<Option<SimpleCommunicator>> {
-        Ok(self.as_core().split(color.0, key).wait().at_caller()?.map(SimpleCommunicator::owning))
+        Ok(self
+            .as_core()
+            .split(color.0, key)
+            .wait()
+            .on(self.as_core())
+            .at_caller()?
+            .map(SimpleCommunicator::owning))
     }
 
     /// Starts [`try_split`](Self::try_split), like [`start_duplicate`](Self::start_duplicate).
     #[track_caller]
     fn start_split(&self, color: Color, key: Key) -> Result<OwnedRequest<Option<SimpleCommunicator>>> {
         let split = self.as_core().split(color.0, key);
-        OwnedRequest::of(split.map(|part| part.map(SimpleCommunicator::owning)).start()).at_caller()
+        OwnedRequest::of(self.as_core(), split.map(|part| part.map(SimpleCommunicator::owning)).start())
+            .at_caller()
     }
 
     /// A communicator of the ranks that share a resource, ordered by key and with the hints in `info`.
@@ -75,7 +91,13 @@ pub trait CommunicatorConstructors: Communicator {
         key: Key,
         info: &Info,
     ) -> Result<Option<SimpleCommunicator>> {
-        Ok(self.as_core().split_by_type(kind, key, info).wait().at_caller()?.map(SimpleCommunicator::owning))
+        Ok(self
+            .as_core()
+            .split_by_type(kind, key, info)
+            .wait()
+            .on(self.as_core())
+            .at_caller()?
+            .map(SimpleCommunicator::owning))
     }
 
     /// Joins this communicator's group and a disjoint one, whose ranks make the same call on theirs.
@@ -91,8 +113,12 @@ pub trait CommunicatorConstructors: Communicator {
         tag: Tag,
     ) -> Result<InterCommunicator> {
         let remote = remote_leader.as_ref().map(|process| (process.as_core(), ids::Rank(process.rank())));
-        let comm =
-            self.as_core().create_inter(ids::Rank(leader), remote, ids::Tag(tag)).wait().at_caller()?;
+        let comm = self
+            .as_core()
+            .create_inter(ids::Rank(leader), remote, ids::Tag(tag))
+            .wait()
+            .on(self.as_core())
+            .at_caller()?;
         Ok(InterCommunicator(CommunicatorHandle::owned(comm)))
     }
 
@@ -106,7 +132,7 @@ pub trait CommunicatorConstructors: Communicator {
         neighbors: &[impl AsRef<[Rank]>],
     ) -> Result<Option<GraphCommunicator>> {
         let graph = Graph::new(neighbors.iter().map(|list| list.as_ref().iter().copied().map(ids::Rank)));
-        let comm = self.as_core().create_graph(graph).wait().at_caller()?;
+        let comm = self.as_core().create_graph(graph).wait().on(self.as_core()).at_caller()?;
         Ok(comm.map(|comm| GraphCommunicator(CommunicatorHandle::owned(comm))))
     }
 
@@ -127,6 +153,7 @@ pub trait CommunicatorConstructors: Communicator {
             .as_core()
             .create_adjacent_graph(DistributedGraph { sources, destinations }, info)
             .wait()
+            .on(self.as_core())
             .at_caller()?;
         Ok(DistributedGraphCommunicator(CommunicatorHandle::owned(comm)))
     }
@@ -143,7 +170,8 @@ pub trait CommunicatorConstructors: Communicator {
         info: &Info,
     ) -> Result<DistributedGraphCommunicator> {
         let edges = edges.into_iter().map(Into::into).collect();
-        let comm = self.as_core().create_distributed_graph(edges, info).wait().at_caller()?;
+        let comm =
+            self.as_core().create_distributed_graph(edges, info).wait().on(self.as_core()).at_caller()?;
         Ok(DistributedGraphCommunicator(CommunicatorHandle::owned(comm)))
     }
 }

@@ -4,7 +4,7 @@ use rmpi_core::comm::topology::{DistributedGraph, Graph};
 use rmpi_core::ids;
 
 use super::{Communicator, CommunicatorHandle, Neighbor, Rank};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 
 /// A communicator whose ranks form a graph that each of them knows in full.
 #[derive(Debug)]
@@ -28,7 +28,14 @@ impl GraphCommunicator {
     #[track_caller]
     #[doc(alias("MPI_Graph_neighbors", "MPI_Graph_neighbors_count"))]
     pub fn neighbors(&self, rank: Rank) -> Result<Vec<Rank>> {
-        Ok(self.graph().neighbors(ids::Rank(rank)).at_caller()?.iter().map(|neighbor| neighbor.0).collect())
+        Ok(self
+            .graph()
+            .neighbors(ids::Rank(rank))
+            .on(self.as_core())
+            .at_caller()?
+            .iter()
+            .map(|neighbor| neighbor.0)
+            .collect())
     }
 }
 

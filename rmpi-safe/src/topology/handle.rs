@@ -16,7 +16,7 @@ use super::{
     InterCommunicator, Process, SimpleCommunicator, SystemGroup, UserGroup,
 };
 use crate::attribute::Pins;
-use crate::error::{AtCaller, OrPanic, Result};
+use crate::error::{AtCaller, On, OrPanic, Result};
 use crate::ffi::{MPI_Comm, MPI_Group};
 use crate::raw::{AsRaw, FromRaw};
 
@@ -48,7 +48,7 @@ impl CommunicatorHandle {
         &self.pins
     }
 
-    pub(super) fn free(mut self) -> Result<()> {
+    pub(super) fn free(&mut self) -> Result<()> {
         ensure!(self.owned, Comm, "this handle does not own {:?}, so it cannot free it", self.comm);
         self.release()
     }
@@ -66,7 +66,7 @@ impl Drop for CommunicatorHandle {
         if self.owned {
             let outcome = self.release();
             if outcome.is_err() && !std::thread::panicking() {
-                outcome.or_panic();
+                outcome.on(&self.comm).or_panic();
             }
         }
     }
@@ -145,8 +145,8 @@ macro_rules! communicators {
             /// is freed all the same.
             #[track_caller]
             #[doc(alias = "MPI_Comm_free")]
-            pub fn free(self) -> Result<()> {
-                self.0.free().at_caller()
+            pub fn free(mut self) -> Result<()> {
+                self.0.free().on(&self.0.comm).at_caller()
             }
 
             /// The communicator with the handle `raw`, if it is of this kind. Dropping the result deletes the

@@ -1,7 +1,7 @@
 //! Communicators between two groups.
 
 use super::{Communicator, CommunicatorHandle, Rank, SimpleCommunicator, UserGroup};
-use crate::error::OrPanic;
+use crate::error::{On, OrPanic};
 
 /// A communicator between two disjoint groups. Sources, destinations and roots are ranks of the other group.
 ///
@@ -40,7 +40,9 @@ impl InterCommunicator {
     #[track_caller]
     #[doc(alias = "MPI_Intercomm_merge")]
     pub fn merge(&self, merge_order: MergeOrder) -> SimpleCommunicator {
-        SimpleCommunicator::owning(self.as_core().merge(merge_order == MergeOrder::High).wait().or_panic())
+        SimpleCommunicator::owning(
+            self.as_core().merge(merge_order == MergeOrder::High).wait().on(self.as_core()).or_panic(),
+        )
     }
 }
 

@@ -9,7 +9,7 @@ use super::operand::Side;
 use super::operation::{Operation, compare_and_swap};
 use super::{Fixed, Location, RemoteAddress, Sink, Source, View};
 use crate::datatype::Plain;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::operation::Op;
 use crate::topology::Rank;
 
@@ -58,7 +58,10 @@ pub trait Access<T: Plain, K = Fixed> {
         at: impl Location<T, K>,
         source: &(impl Source<T> + ?Sized),
     ) -> Result<()> {
-        Operation::Put(source.side()).perform(self.as_core(), at.spot(rank.into())).at_caller()
+        Operation::Put(source.side())
+            .perform(self.as_core(), at.spot(rank.into()))
+            .on(self.as_core().window())
+            .at_caller()
     }
 
     /// Fills `sink` from a target.
@@ -71,7 +74,10 @@ pub trait Access<T: Plain, K = Fixed> {
         at: impl Location<T, K>,
         sink: &mut (impl Sink<T> + ?Sized),
     ) -> Result<()> {
-        Operation::Get(sink.side_mut()).perform(self.as_core(), at.spot(rank.into())).at_caller()
+        Operation::Get(sink.side_mut())
+            .perform(self.as_core(), at.spot(rank.into()))
+            .on(self.as_core().window())
+            .at_caller()
     }
 
     /// Combines `source` into a target's elements. An element of several primitives must have only one kind, unless
@@ -88,6 +94,7 @@ pub trait Access<T: Plain, K = Fixed> {
     ) -> Result<()> {
         Operation::Accumulate(op, source.side(), None)
             .perform(self.as_core(), at.spot(rank.into()))
+            .on(self.as_core().window())
             .at_caller()
     }
 
@@ -105,7 +112,7 @@ pub trait Access<T: Plain, K = Fixed> {
         op: Op,
     ) -> Result<()> {
         let operation = Operation::Accumulate(op, source.side(), Some(old.side_mut()));
-        operation.perform(self.as_core(), at.spot(rank.into())).at_caller()
+        operation.perform(self.as_core(), at.spot(rank.into())).on(self.as_core().window()).at_caller()
     }
 
     /// Combines `value` into one element, and gives the previous one. `PROC_NULL` gives `value`.
@@ -125,7 +132,11 @@ pub trait Access<T: Plain, K = Fixed> {
             Side::of(slice::from_ref(&value)),
             Some(Side::of(slice::from_mut(&mut old))),
         );
-        operation.perform(self.as_core(), at.spot(rank.into())).at_caller().map(|()| old)
+        operation
+            .perform(self.as_core(), at.spot(rank.into()))
+            .on(self.as_core().window())
+            .at_caller()
+            .map(|()| old)
     }
 
     /// Reads one element atomically: a [`fetch_and_op`](Self::fetch_and_op) with `Op::NoOp`.
@@ -151,6 +162,7 @@ pub trait Access<T: Plain, K = Fixed> {
     {
         let mut old = expected;
         compare_and_swap(self.as_core(), at.spot(rank.into()), [expected, new], &mut old)
+            .on(self.as_core().window())
             .at_caller()
             .map(|()| old)
     }
@@ -164,6 +176,6 @@ pub trait Access<T: Plain, K = Fixed> {
     #[track_caller]
     #[doc(alias = "MPI_Win_shared_query")]
     fn view(&self, rank: Rank) -> Result<View<'_, T>> {
-        self.as_core().view(ids::Rank(rank)).map(View::new).at_caller()
+        self.as_core().view(ids::Rank(rank)).map(View::new).on(self.as_core().window()).at_caller()
     }
 }

@@ -9,7 +9,7 @@ use rmpi_core::{ids, rma};
 
 use super::{Flavor, Model, Window};
 use crate::attribute::{Carrier, Key, Kind};
-use crate::error::{AtCaller, OrPanic, Result};
+use crate::error::{AtCaller, On, OrPanic, Result};
 use crate::info::Info;
 use crate::topology::{Rank, UserGroup};
 
@@ -73,7 +73,7 @@ impl AnyWindow {
     #[track_caller]
     #[doc(alias = "MPI_Win_shared_query")]
     pub fn segment(&self, rank: Rank) -> Result<*mut [u8]> {
-        let segment = self.core.segment(ids::Rank(rank)).at_caller()?;
+        let segment = self.core.segment(ids::Rank(rank)).on(&self.core).at_caller()?;
         Ok(std::ptr::slice_from_raw_parts_mut(segment.base, segment.size))
     }
 
@@ -118,7 +118,7 @@ impl AnyWindow {
     #[track_caller]
     #[doc(alias = "MPI_Win_set_info")]
     pub fn set_info(&self, info: &Info) -> Result<()> {
-        self.core.set_info(info).wait().at_caller()
+        self.core.set_info(info).wait().on(&self.core).at_caller()
     }
 }
 
@@ -127,7 +127,7 @@ impl Drop for AnyWindow {
         if self.owned {
             let outcome = self.core.delete_attributes();
             if !std::thread::panicking() {
-                outcome.or_panic();
+                outcome.on(&self.core).or_panic();
             }
         }
     }

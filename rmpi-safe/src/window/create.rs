@@ -7,7 +7,7 @@ use rmpi_core::rma::{self, Backing, InPlace, Plan};
 
 use super::{DynamicWindow, ExposedBuffer, Returned, Window};
 use crate::datatype::{Plain, bytes_of};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::info::Info;
 use crate::topology::Communicator;
 
@@ -40,7 +40,11 @@ impl<T: Plain, B: AsRef<[T]>> AsRef<[u8]> for Copied<T, B> {
 impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     fn create(comm: &(impl Communicator + ?Sized), backing: Backing<'_>, info: &Info) -> Result<Self> {
-        rma::Window::create(comm.as_core(), plan::<T>(backing, info)).wait().map(Self::from_core).at_caller()
+        rma::Window::create(comm.as_core(), plan::<T>(backing, info))
+            .wait()
+            .map(Self::from_core)
+            .on(comm.as_core())
+            .at_caller()
     }
 }
 

@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{Returned, Window, cast};
 use crate::datatype::{Equivalence, Layout, Plain, Primitive, bytes_of};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 
 /// Marks a window whose elements are addressed by a [`RemoteAddress`].
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +41,8 @@ impl<T: Plain> DynamicWindow<T> {
     #[track_caller]
     #[doc(alias = "MPI_Win_attach")]
     pub fn attach(&self, data: Vec<T>) -> Result<Region<T>, Returned<Vec<T>>> {
-        match rma::Region::attach(Arc::clone(self.as_core()), bytes_of(&data)).at_caller() {
+        match rma::Region::attach(Arc::clone(self.as_core()), bytes_of(&data)).on(self.as_core()).at_caller()
+        {
             Ok(region) => Ok(Region(region, PhantomData)),
             Err(error) => Err(Returned { error, buffer: data }),
         }
@@ -60,7 +61,12 @@ impl<T: Plain> DynamicWindow<T> {
     pub unsafe fn attach_in_place(&self, memory: *mut [T]) -> Result<Region<T>> {
         // SAFETY: the caller's promise, and any bytes are a `T`.
         let memory = unsafe { InPlace::new(memory.cast(), memory.len() * size_of::<T>()) };
-        Ok(Region(rma::Region::attach_in_place(Arc::clone(self.as_core()), memory).at_caller()?, PhantomData))
+        Ok(Region(
+            rma::Region::attach_in_place(Arc::clone(self.as_core()), memory)
+                .on(self.as_core())
+                .at_caller()?,
+            PhantomData,
+        ))
     }
 }
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Access, Fixed, Location, LockKind, Returned, Sink, Source, Window};
 use crate::datatype::{Plain, bytes_of};
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Origin, Result, Source as _};
 use crate::operation::Op;
 use crate::request::OwnedRequest;
 use crate::topology::{Group, Rank, SystemGroup, UserGroup};
@@ -45,7 +45,10 @@ impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_fence")]
     pub fn fence(&mut self) -> Result<Fence<'_, T, K>> {
-        Ok(Fence(Epoch::fence(&**self.as_core(), Asserts::NONE).wait().at_caller()?, PhantomData))
+        Ok(Fence(
+            Epoch::fence(&**self.as_core(), Asserts::NONE).wait().on(self.as_core()).at_caller()?,
+            PhantomData,
+        ))
     }
 
     /// Lets each of `origins` open one [`start`](Self::start) epoch on this rank. It waits for none of them.
@@ -57,8 +60,11 @@ impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_post")]
     pub fn post(&self, origins: &(impl Ranks + ?Sized)) -> Result<Exposure<'_>> {
-        let (window, origins) = (&**self.as_core(), origins.within(self.as_core()).at_caller()?);
-        rma::Exposure::post(window, &origins[..], Asserts::NONE).wait().map(Exposure).at_caller()
+        let (window, origins) =
+            (&**self.as_core(), origins.within(self.as_core()).on(self.as_core()).at_caller()?);
+        let posted =
+            rma::Exposure::post(window, &origins[..], Asserts::NONE).wait().on(window).at_caller()?;
+        Ok(Exposure(posted, window.origin()))
     }
 
     /// Waits until each of `targets` has [posted](Self::post) to this rank, and opens an epoch on them. So a rank
@@ -70,8 +76,12 @@ impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_start")]
     pub fn start(&self, targets: &(impl Ranks + ?Sized)) -> Result<Started<'_, T, K>> {
-        let (window, targets) = (&**self.as_core(), targets.within(self.as_core()).at_caller()?);
-        Ok(Started(Epoch::start(window, &targets[..], Asserts::NONE).wait().at_caller()?, PhantomData))
+        let (window, targets) =
+            (&**self.as_core(), targets.within(self.as_core()).on(self.as_core()).at_caller()?);
+        Ok(Started(
+            Epoch::start(window, &targets[..], Asserts::NONE).wait().on(self.as_core()).at_caller()?,
+            PhantomData,
+        ))
     }
 
     /// Waits for the lock on one rank's part, in which that rank takes no part. Neither kind of lock starves.
@@ -85,7 +95,13 @@ impl<T: Plain, K> Window<T, K> {
     #[doc(alias = "MPI_Win_lock")]
     pub fn lock(&self, rank: impl Into<Option<Rank>>, kind: LockKind) -> Result<Locked<'_, T, K>> {
         let rank = rank.into().map_or(ids::Rank::NULL, ids::Rank);
-        Ok(Locked(Epoch::lock(&**self.as_core(), rank, kind, Asserts::NONE).wait().at_caller()?, PhantomData))
+        Ok(Locked(
+            Epoch::lock(&**self.as_core(), rank, kind, Asserts::NONE)
+                .wait()
+                .on(self.as_core())
+                .at_caller()?,
+            PhantomData,
+        ))
     }
 
     /// Opens an epoch with a shared lock on every rank. It is not collective: it waits for this rank's own lock now,
@@ -96,7 +112,10 @@ impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_lock_all")]
     pub fn lock_all(&self) -> Result<Locked<'_, T, K>> {
-        Ok(Locked(Epoch::lock_all(&**self.as_core(), Asserts::NONE).wait().at_caller()?, PhantomData))
+        Ok(Locked(
+            Epoch::lock_all(&**self.as_core(), Asserts::NONE).wait().on(self.as_core()).at_caller()?,
+            PhantomData,
+        ))
     }
 }
 
@@ -119,7 +138,8 @@ macro_rules! epochs {
             #[inline(always)]
             #[track_caller]
             pub fn close(self) -> Result<()> {
-                self.0.close().wait().at_caller()
+                let origin = self.0.window().origin();
+                self.0.close().wait().on(&origin).at_caller()
             }
         }
     )+};
@@ -150,7 +170,7 @@ impl<T, K> Fence<'_, T, K> {
     #[track_caller]
     #[expect(clippy::should_implement_trait, reason = "an epoch is no iterator")]
     pub fn next(&mut self) -> Result<()> {
-        self.0.next(Asserts::NONE).wait().at_caller()
+        self.0.next(Asserts::NONE).wait().on(self.0.window()).at_caller()
     }
 }
 
@@ -167,7 +187,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_flush")]
     pub fn flush(&self, rank: Rank) -> Result<()> {
-        self.0.flush(ids::Rank(rank)).at_caller()
+        self.0.flush(ids::Rank(rank)).on(self.0.window()).at_caller()
     }
 
     /// [`flush`](Self::flush) for all ranks.
@@ -175,7 +195,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_flush_all")]
     pub fn flush_all(&self) -> Result<()> {
-        self.0.flush_all().at_caller()
+        self.0.flush_all().on(self.0.window()).at_caller()
     }
 
     /// Completes the transfers to `rank` at this end.
@@ -183,7 +203,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_flush_local")]
     pub fn flush_local(&self, rank: Rank) -> Result<()> {
-        self.0.flush_local(ids::Rank(rank)).at_caller()
+        self.0.flush_local(ids::Rank(rank)).on(self.0.window()).at_caller()
     }
 
     /// [`flush_local`](Self::flush_local) for all ranks.
@@ -191,7 +211,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_flush_local_all")]
     pub fn flush_local_all(&self) -> Result<()> {
-        self.0.flush_local_all().at_caller()
+        self.0.flush_local_all().on(self.0.window()).at_caller()
     }
 
     /// Orders this thread's loads and stores through a [`view`](Access::view) before its later ones.
@@ -199,7 +219,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_sync")]
     pub fn sync(&self) -> Result<()> {
-        self.0.sync().at_caller()
+        self.0.sync().on(self.0.window()).at_caller()
     }
 
     /// Sleeps until `is_ready` holds for an element of this rank's own part, and gives its value. Only an accumulate
@@ -221,6 +241,7 @@ impl<T: Plain, K> Locked<'_, T, K> {
             }
             self.0
                 .await_change(at.spot(Some(own)).displacement(), bytes_of(slice::from_ref(&value)))
+                .on(self.0.window())
                 .at_caller()?;
         }
     }
@@ -290,7 +311,7 @@ fn request<B>(outcome: Result<()>, buffer: B) -> Requested<B> {
 /// start waits for them.
 #[derive(Debug)]
 #[must_use = "the origins' data has arrived only after a wait"]
-pub struct Exposure<'w>(rma::Exposure<&'w rma::Window>);
+pub struct Exposure<'w>(rma::Exposure<&'w rma::Window>, Origin);
 
 impl Exposure<'_> {
     /// Waits until every origin has closed its epoch. Their data is then in place.
@@ -301,7 +322,7 @@ impl Exposure<'_> {
     #[track_caller]
     #[doc(alias = "MPI_Win_wait")]
     pub fn wait(self) -> Result<()> {
-        self.0.wait().wait().at_caller()
+        self.0.wait().wait().on(&self.1).at_caller()
     }
 
     /// Whether every origin has closed its epoch. If so the exposure is over, as after a [`wait`](Self::wait).

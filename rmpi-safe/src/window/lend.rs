@@ -9,7 +9,7 @@ use rmpi_core::{ids, rma};
 
 use super::{Window, cast};
 use crate::datatype::Plain;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result, Source};
 use crate::topology::Rank;
 
 impl<T: Plain> Window<T> {
@@ -21,7 +21,11 @@ impl<T: Plain> Window<T> {
     /// been forgotten.
     #[track_caller]
     pub fn local(&mut self) -> Result<Local<'_, T>> {
-        rma::Loan::take(Arc::clone(self.as_core())).wait().map(Local::from_core).at_caller()
+        rma::Loan::take(Arc::clone(self.as_core()))
+            .wait()
+            .map(Local::from_core)
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// Makes the window read-only on all ranks, so that each can borrow every part. Collective.
@@ -42,7 +46,11 @@ impl<T: Plain> Window<T> {
     /// As for [`local`](Self::local) and [`fence`](Self::fence).
     #[track_caller]
     pub fn freeze(&mut self) -> Result<Frozen<'_, T>> {
-        rma::Frozen::freeze(Arc::clone(self.as_core())).wait().map(Frozen::from_core).at_caller()
+        rma::Frozen::freeze(Arc::clone(self.as_core()))
+            .wait()
+            .map(Frozen::from_core)
+            .on(self.as_core())
+            .at_caller()
     }
 }
 
@@ -109,12 +117,13 @@ impl<T: Plain> Frozen<'_, T> {
     #[inline]
     #[track_caller]
     pub fn part(&self, rank: Rank) -> Result<&[T]> {
-        self.0.part(ids::Rank(rank)).map(cast::elements).at_caller()
+        self.0.part(ids::Rank(rank)).map(cast::elements).on(self.0.window()).at_caller()
     }
 
     /// Makes the window writable again. Collective. It fails like [`Window::fence`].
     #[track_caller]
     pub fn thaw(self) -> Result<()> {
-        self.0.thaw().wait().at_caller()
+        let origin = self.0.window().origin();
+        self.0.thaw().wait().on(&origin).at_caller()
     }
 }

@@ -54,7 +54,7 @@ use rmpi_core::{ids, rma};
 pub use view::View;
 
 use crate::datatype::Plain;
-use crate::error::{AtCaller, Result};
+use crate::error::{AtCaller, On, Result};
 use crate::topology::Rank;
 
 /// What `rmpi-async` builds on.
@@ -95,7 +95,7 @@ impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_free")]
     pub fn free(self) -> Result<()> {
-        self.as_core().free().wait().at_caller()
+        self.as_core().free().wait().on(self.as_core()).at_caller()
     }
 }
 
@@ -116,7 +116,7 @@ impl<T: Plain> Window<T> {
     /// `Rank` if there is no such rank.
     #[track_caller]
     pub fn len_at(&self, rank: Rank) -> Result<usize> {
-        Ok(self.as_core().size_at(ids::Rank(rank)).at_caller()? / size_of::<T>())
+        Ok(self.as_core().size_at(ids::Rank(rank)).on(self.as_core()).at_caller()? / size_of::<T>())
     }
 
     /// Frees the window like [`free`](Self::free), and gives a copy of this rank's part.
@@ -125,7 +125,7 @@ impl<T: Plain> Window<T> {
     /// Also `RmaFlavor` if it lies over a buffer or exposes memory in place.
     #[track_caller]
     pub fn into_vec(self) -> Result<Vec<T>> {
-        let remains = self.as_core().dissolve().wait().at_caller()?;
+        let remains = self.as_core().dissolve().wait().on(self.as_core()).at_caller()?;
         Ok(cast::vector_of(remains.view()))
     }
 }

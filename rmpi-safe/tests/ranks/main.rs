@@ -8,6 +8,7 @@ mod engine;
 mod environment;
 mod failure;
 mod footprint;
+mod handlers;
 mod hints;
 mod intercommunicators;
 mod keys;

@@ -1,10 +1,15 @@
-//! The error of every call that returns a `Result`.
+//! The error of every call that returns a `Result`, and the handlers that may see it first.
 
-pub use rmpi_core::error::{Error, ErrorClass, Result};
+mod handler;
+
+pub use handler::{CommErrorHandler, ErrorHandler, ErrorHandling, Handled, WindowErrorHandler};
+pub use rmpi_core::error::{Error, ErrorClass, ErrorCode, Result};
+pub(crate) use rmpi_core::error::{On, Origin, Source};
 
 /// How a call that returns a `Result` says where it failed. The call must be `#[track_caller]`.
 pub(crate) trait AtCaller {
-    /// The same, with an error located at the line of the user's call.
+    /// The same, with an error located at the line of the user's call, and shown to the handler of what the call was
+    /// [on](On::on).
     #[track_caller]
     fn at_caller(self) -> Self;
 }
@@ -22,7 +27,7 @@ impl<T> AtCaller for Result<T> {
 
 /// How rsmpi's calls, which have no error value, report one.
 pub(crate) trait OrPanic<T> {
-    /// The value, or a panic at the line of the user's call.
+    /// The value or, after the error's handler, a panic at the line of the user's call.
     #[track_caller]
     fn or_panic(self) -> T;
 }
@@ -40,5 +45,6 @@ impl<T> OrPanic<T> for Result<T> {
 #[cold]
 #[track_caller]
 fn fail(error: Error) -> ! {
+    let error = error.at_caller();
     panic!("{error}")
 }

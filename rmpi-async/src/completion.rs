@@ -104,6 +104,7 @@ impl<L: Landing> Underway for Reception<L> {
 /// An operation, and the way from its outcome to a result.
 trait Running<T, E>: Send {
     fn request(&self) -> &Request;
+    fn site(&self) -> Site;
     fn conclude(self: Box<Self>, completion: &mut Completion<T, E>);
 }
 
@@ -118,6 +119,10 @@ impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Runn
 {
     fn request(&self) -> &Request {
         self.operation.as_ref()
+    }
+
+    fn site(&self) -> Site {
+        self.site
     }
 
     fn conclude(self: Box<Self>, completion: &mut Completion<T, E>) {
@@ -259,7 +264,10 @@ impl<T, E> Completion<T, E> {
                 let _ = pin!(yield_now()).poll(context);
                 return Poll::Pending;
             }
-            Readiness::Parked => return Poll::Pending,
+            Readiness::Parked => {
+                running.request().note_origin(running.site().location());
+                return Poll::Pending;
+            }
         }
         if let Some(Outstanding(running)) = self.running.0.take() {
             running.conclude(self);

@@ -45,9 +45,11 @@ impl Universe {
     ///
     /// # Errors
     /// The first that an attribute's delete callback returns. MPI is finalized all the same.
+    #[track_caller]
     #[doc(alias = "MPI_Finalize")]
     pub fn finalize(mut self) -> Result<()> {
-        self.0.take().map_or(Ok(()), runtime::Universe::finalize)
+        let Some(universe) = self.0.take() else { return Ok(()) };
+        universe.finalize()
     }
 }
 

@@ -14,7 +14,7 @@ use super::turn::{Baton, Turn};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
-use crate::message::{Context, ContextId, Procedure, Request, Status};
+use crate::message::{Context, ContextId, Procedure, Request, Status, during};
 use crate::op::Op;
 use crate::sync::biased::BiasedLock;
 
@@ -107,6 +107,7 @@ impl Team {
     /// `Root`, `Count`, `Type`, `Op` or `Other` if it finds that another rank has made a different call,
     /// and `ProcAborted` if one has failed or finalized. All later calls then fail too.
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub fn run(&self, mut call: Collective<'_>) -> Result<()> {
         let heading = call.check(self.seat())?;
         match Turn::unless_direct(self, heading, &mut call, true) {
@@ -116,12 +117,18 @@ impl Team {
     }
 
     #[inline(never)]
+    #[track_caller]
     fn block(&self, mut turn: Turn<&Self>, heading: Heading, mut call: Collective<'_>) -> Result<()> {
         let seat = self.seat();
         if turn.attempt(seat, heading, &mut call)? {
             return Ok(());
         }
-        self.0.local.engine().block_on(turn.carry_out(seat, heading, &mut call))
+        let local = &self.0.local;
+        local.engine().block_on(during(
+            local.id(),
+            move || heading.to_string(),
+            turn.carry_out(seat, heading, &mut call),
+        ))
     }
 
     /// Starts a call. It fails like [`run`](Self::run), here or when the request is completed. To drop the request
@@ -153,9 +160,10 @@ impl Team {
         if turn.attempt(seat, heading, &mut call)? {
             return Ok(Request::COMPLETE);
         }
-        let mut turn = turn.into_owned();
+        let (mut turn, id) = (turn.into_owned(), self.0.local.id());
         let operation = async move {
-            let outcome = turn.carry_out(seat, heading, &mut call).await;
+            let outcome =
+                during(id, move || heading.to_string(), turn.carry_out(seat, heading, &mut call)).await;
             drop(turn);
             outcome.map(|()| Status::EMPTY)
         };
@@ -172,6 +180,7 @@ impl Team {
     ///
     /// # Errors
     /// As for [`run`](Self::run).
+    #[track_caller]
     pub fn fork(&self) -> Result<Self> {
         let (context, mut turn) = (self.0.remote.as_ref().unwrap_or(&self.0.local), self.turn());
         let mut ours = [context.engine().new_context_id().0];

@@ -26,7 +26,7 @@ use crate::ensure;
 use crate::error::{Handling, Origin, Result, Source, Subject};
 use crate::group::{Group, GroupRelation};
 use crate::info::Hints;
-use crate::message::{Context, ContextId, Procedure};
+use crate::message::{Context, ContextId, Object, Procedure};
 
 /// The lane of a communicator's id on which constructors send messages. The lower ones are the user's and the team's.
 const BACKSTAGE: u8 = 3;
@@ -47,6 +47,16 @@ struct Parts {
     hints: Hints,
     handling: Handling<Comm>,
     name: Mutex<String>,
+}
+
+impl Object for Parts {
+    fn noun(&self) -> &'static str {
+        "communicator"
+    }
+
+    fn name(&self) -> String {
+        self.name.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 /// How two communicators compare, from most alike to least.
@@ -144,7 +154,7 @@ impl Comm {
     /// Its name in this process. Only the predefined communicators start with one.
     #[doc(alias = "MPI_Comm_get_name")]
     pub fn name(&self) -> String {
-        self.0.name.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.name()
     }
 
     /// Names it, in this process only. Spaces at the end do not count.
@@ -152,6 +162,7 @@ impl Comm {
     pub fn set_name(&self, name: &str) {
         name.trim_end_matches(' ')
             .clone_into(&mut self.0.name.lock().unwrap_or_else(PoisonError::into_inner));
+        self.0.context.belongs_to(Arc::downgrade(&self.0));
     }
 
     /// An address that identifies the communicator for as long as it has a handle.

@@ -87,6 +87,11 @@ impl Site {
         Self::of(&Origin::NONE)
     }
 
+    /// The line of the call.
+    pub fn location(self) -> &'static Location<'static> {
+        self.location
+    }
+
     /// The same outcome, with an error located here and raised.
     #[inline(always)]
     pub fn raise<T>(self, outcome: Result<T>) -> Result<T> {

@@ -35,9 +35,12 @@ pub enum Failure {
     /// The launcher got this signal, and a rank died of it.
     #[error("the job was ended by {}", signal_name(*.0))]
     Interrupted(i32),
-    /// The job ran for longer than it was allowed to.
-    #[error("the job was ended after its time limit of {0:?}")]
-    TimedOut(Duration),
+    /// No rank could ever go on. The text is a table of what each waited for.
+    #[error("deadlock: no rank can ever go on{0}")]
+    Deadlock(String),
+    /// The job ran for longer than it was allowed to. The text is a table of what each rank was doing.
+    #[error("the job was ended after its time limit of {0:?}{1}")]
+    TimedOut(Duration, String),
     /// The program with this name does not exist.
     #[error("cannot start {0}: no such program")]
     NoProgram(String),
@@ -55,7 +58,7 @@ impl Failure {
             // A status has eight bits, and a multiple of 256 must not read as success.
             Self::Aborted(_, code) if code == 0 || code as u8 != 0 => code as u8,
             Self::Panicked(..) => 101,
-            Self::TimedOut(_) => 124,
+            Self::TimedOut(..) => 124,
             Self::NoProgram(_) => 127,
             _ => 1,
         }

@@ -62,8 +62,8 @@ pub struct Launch {
     /// Ends the job when it has run for this long.
     #[builder(default, setter(into))]
     pub(super) timeout: Option<Duration>,
-    /// Passes SIGINT, SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2 on to the ranks while the job runs. That suits a
-    /// process whose only thread is the launcher.
+    /// Passes SIGINT, SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2 on to the ranks while the job runs, and answers
+    /// SIGQUIT with a table of what they are doing. That suits a process whose only thread is the launcher.
     #[builder(default)]
     pub(super) relay_signals: bool,
     /// Fails the job if the ranks exit without joining it. Otherwise either all of them join or none.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use super::nodes::Nodes;
 use super::roster::{Roster, Stage};
 use super::ticket::Ticket;
-use super::{Failure, HEAP_OFFSET, placement};
+use super::{Failure, HEAP_OFFSET, placement, waits};
 use crate::error::Result;
 use crate::ids::{Node, Peer, Rank, Seat};
 use crate::os::lifeline::Lifeline;
@@ -141,6 +141,12 @@ impl Member {
     /// The number of ranks that run this rank's program.
     pub(crate) fn program_size(&self) -> usize {
         self.ticket.map_or(1, |ticket| ticket.program_size)
+    }
+
+    /// Sees to it that somebody looks for deadlocks. That is our launcher, or else the first rank of each node.
+    pub(super) fn ensure_watched(&'static self) -> Result<()> {
+        let is_first = self.ticket.is_none() && self.seat == Seat(0);
+        if is_first { waits::watch_from_within(self, &self.roster) } else { Ok(()) }
     }
 
     /// Tells the ranks in the roster that this rank will communicate no more.

@@ -13,6 +13,7 @@ mod placement;
 mod program;
 mod roster;
 mod ticket;
+mod waits;
 mod watch;
 
 pub use failure::Failure;
@@ -22,9 +23,14 @@ pub use output::{Output, Stream};
 pub use placement::available_cores;
 pub use program::Program;
 pub use ticket::is_rank;
+pub(crate) use waits::{Entry, Lock, Question, Witness};
 
 /// The largest number of ranks on one node.
 pub const MAX_RANKS: usize = 4096;
+
+/// Where the ledger of waits starts, and the text of the ranks' answers.
+const LEDGER_OFFSET: u64 = 1 << 27;
+const ANSWERS_OFFSET: u64 = 1 << 28;
 
 /// Where the roster keeps the text of a rank's last words.
 const LAST_WORDS_OFFSET: u64 = 1 << 29;

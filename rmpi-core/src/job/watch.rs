@@ -1,4 +1,4 @@
-//! The launcher's loop: it carries output, relays signals, and ends the job at the first failure.
+//! The launcher's loop: it carries output, relays signals, and ends the job at the first failure or deadlock.
 
 use std::io::{self, ErrorKind, IsTerminal, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::output::{PIPE_CAPACITY, Sink, Stream, Tap};
 use super::roster::{Roster, Stage};
+use super::waits::Detector;
 use super::{Failure, Launch};
 use crate::error;
 use crate::error::Result;
@@ -51,6 +52,7 @@ impl Source {
 pub(super) struct Watch<'a> {
     launch: &'a Launch,
     roster: &'a Roster,
+    detector: Detector<'a>,
     sink: Sink<'a>,
     poller: Poller,
     /// Wrapped ranks die when the reading end closes.
@@ -79,11 +81,14 @@ impl<'a> Watch<'a> {
         let inbox = launch.relay_signals.then(Inbox::open).transpose()?;
         if let Some(inbox) = &inbox {
             poller.add(inbox, Source::Signals.key())?;
+            Detector::heed_quit();
         }
-        let deadline = |limit| Some((Instant::now().checked_add(limit)?, Failure::TimedOut(limit)));
+        let deadline =
+            |limit| Some((Instant::now().checked_add(limit)?, Failure::TimedOut(limit, String::new())));
         Ok(Self {
             launch,
             roster,
+            detector: Detector::new(roster)?,
             sink,
             poller,
             lifeline,
@@ -124,7 +129,8 @@ impl<'a> Watch<'a> {
         let mut outcome = started;
         while outcome.is_ok() && self.running > 0 {
             let deadline = self.deadline.as_ref().map(|(time, _)| *time);
-            outcome = self.turn(deadline.into_iter().chain(self.prompt_due).min());
+            outcome =
+                self.turn(deadline.into_iter().chain(self.prompt_due).chain([self.detector.due()]).min());
         }
         // Killing all before reaping any lets them die side by side.
         self.children.iter().flatten().for_each(Child::kill);
@@ -152,7 +158,11 @@ impl<'a> Watch<'a> {
                 tap.flush(self.sink).or_else(output_error)?;
             }
         }
-        self.deadline.take_if(|(time, _)| *time <= now).map_or(Ok(()), |(_, failure)| Err(failure))
+        match self.deadline.take_if(|(time, _)| *time <= now) {
+            Some((_, Failure::TimedOut(limit, _))) => Err(Failure::TimedOut(limit, self.detector.table())),
+            Some((_, failure)) => Err(failure),
+            None => self.detector.check(),
+        }
     }
 
     fn check_roster(&self) -> Result<(), Failure> {

@@ -3,6 +3,7 @@
 //! A pending future first drives progress itself and asks to be polled again, which is the spinning of the waiting
 //! policy. When that has been fruitless for a while it parks, and the `watcher` sleeps on the doorbell for it.
 
+use std::panic::Location;
 use std::pin::Pin;
 use std::task::{self, Poll, Waker};
 
@@ -49,6 +50,13 @@ impl Request {
         }
         readiness
     }
+
+    /// Call it after [`Readiness::Parked`], to give the source line for a report of what the rank waits for.
+    #[cold]
+    pub fn note_origin(&self, place: &'static Location<'static>) {
+        let Some(id) = self.id() else { return };
+        Engine::running().inspect(|exchange| exchange.awaited_at.insert(id.0, place));
+    }
 }
 
 impl Engine {
@@ -69,6 +77,8 @@ impl Engine {
         if moved {
             self.watcher.note_progress();
         } else if !spins {
+            // An earlier operation with this id may have left its line.
+            self.inspect(|exchange| exchange.awaited_at.remove(&id.0));
             self.watcher.engage();
             return Readiness::Parked;
         } else if self.is_crowded() {

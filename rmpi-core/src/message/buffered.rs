@@ -83,6 +83,7 @@ impl SendBuffer {
     }
 
     /// Takes the buffer away, waits until its messages have left, and returns its size. `None` if there is none.
+    #[track_caller]
     #[doc(alias("MPI_Buffer_detach", "MPI_Comm_detach_buffer"))]
     pub fn detach(&self) -> Option<usize> {
         let space = lock(&self.0).take()?;
@@ -91,6 +92,7 @@ impl SendBuffer {
     }
 
     /// Waits until the messages that are in the buffer now have left.
+    #[track_caller]
     #[doc(alias("MPI_Buffer_flush", "MPI_Comm_flush_buffer"))]
     pub fn flush(&self) {
         if let Some(space) = self.space() {
@@ -110,6 +112,7 @@ impl SendBuffer {
 }
 
 impl Space {
+    #[track_caller]
     fn flush(self: &Arc<Self>) {
         self.start_flush().wait().expect("a flush has no way to fail");
     }

@@ -25,6 +25,7 @@ impl Request {
     }
 
     /// Like [`wait_any`](Self::wait_any), and gives the keys of all that are complete by then.
+    #[track_caller]
     #[doc(alias = "MPI_Waitsome")]
     pub fn wait_some<'a, K, I>(requests: impl Fn() -> I) -> Vec<K>
     where

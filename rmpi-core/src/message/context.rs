@@ -6,13 +6,16 @@
 
 use std::future::poll_fn;
 use std::hint::cold_path;
+use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use super::buffered::SendBuffer;
+use super::describe::{Awaited, note};
 use super::engine::Engine;
 use super::envelope::{ContextId, Envelope, Pattern};
 use super::exchange::departed;
+use super::object::{Object, Registration};
 use super::outbound::SendMode;
 use super::request::{Request, Transfer};
 use super::status::Status;
@@ -41,6 +44,7 @@ pub struct Context {
     no_any_tag: AtomicBool,
     exact_length: AtomicBool,
     send_buffer: SendBuffer,
+    registration: Registration,
 }
 
 impl Context {
@@ -58,6 +62,7 @@ impl Context {
             no_any_tag: false.into(),
             exact_length: false.into(),
             send_buffer: SendBuffer::default(),
+            registration: Registration::default(),
         }
     }
 
@@ -106,6 +111,11 @@ impl Context {
     /// Where this context's own buffer for buffered sends is attached.
     pub fn send_buffer(&self) -> &SendBuffer {
         &self.send_buffer
+    }
+
+    /// Says whose context this is, so that reports of waits can name it.
+    pub(crate) fn belongs_to(&self, object: Weak<impl Object + 'static>) {
+        self.registration.enter(self.id, object);
     }
 
     /// Makes the wildcards errors, as the hints `mpi_assert_no_any_source` and `mpi_assert_no_any_tag` ask.
@@ -167,6 +177,7 @@ impl Context {
 
     /// Sends `data`, and returns when the mode counts the send as complete.
     #[inline]
+    #[track_caller]
     #[doc(alias("MPI_Send", "MPI_Ssend", "MPI_Bsend", "MPI_Rsend"))]
     pub fn send(&self, destination: Rank, tag: Tag, mode: SendMode, data: Buffer<'_>) -> Result<()> {
         // SAFETY: the request is completed or dropped here (Lent).
@@ -233,6 +244,7 @@ impl Context {
     ///
     /// # Errors
     /// `Truncate` or `Type` if the message does not fit the buffer, which is then left as it was.
+    #[track_caller]
     #[doc(alias = "MPI_Recv")]
     pub fn receive(&self, source: Rank, tag: Tag, mut buffer: BufferMut<'_>) -> Result<Status> {
         if let Some(status) = self.receive_directly(source, tag, &mut buffer)? {
@@ -334,6 +346,11 @@ impl Context {
                 (None, Some(peer)) => Poll::Ready(Err(departed(peer))),
                 (None, None) => {
                     waited = true;
+                    note(move |notes| {
+                        let peer = (awaited.index() < self.targets.size())
+                            .then(|| self.targets.peer(awaited.index()));
+                        notes.awaited.push(Awaited::Rank(self.id, peer));
+                    });
                     context.waker().wake_by_ref();
                     Poll::Pending
                 }

@@ -1,8 +1,10 @@
 //! The rank's one engine: the lock around the exchange, and the loop in which every wait drives it.
 
+use std::panic::Location;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use super::describe::{Place, Recording, note_wait};
 use super::envelope::ContextId;
 use super::exchange::{Exchange, FINALIZED};
 use super::operation::{Deferred, Owner, Work};
@@ -11,10 +13,10 @@ use super::watcher::Watcher;
 use crate::ensure;
 use crate::error::Result;
 use crate::ids::Peer;
-use crate::job::Member;
+use crate::job::{Member, Question, Witness};
 use crate::os::membarrier;
 use crate::sync::biased::{BiasedLock, Guard};
-use crate::sync::doorbell::Doorbell;
+use crate::sync::doorbell::{Armed, Doorbell};
 use crate::transport::Transport;
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
@@ -30,6 +32,7 @@ pub(crate) struct Engine {
     departed: boxcar::Vec<AtomicBool>,
     contexts_made: AtomicU64,
     pub(super) watcher: Watcher,
+    pub(super) witness: &'static Witness,
 }
 
 impl Engine {
@@ -38,6 +41,7 @@ impl Engine {
         membarrier::enroll();
         let member: &'static Member = Box::leak(Box::new(member));
         let exchange = Exchange::new(Transport::open(member)?, member.size());
+        let witness = Witness::enrol(member)?;
         Ok(ENGINE.get_or_init(|| Self {
             exchange: BiasedLock::new(exchange),
             member,
@@ -47,6 +51,7 @@ impl Engine {
             departed: (0..member.size()).map(|_| AtomicBool::new(false)).collect(),
             contexts_made: AtomicU64::new(0),
             watcher: Watcher::default(),
+            witness,
         }))
     }
 
@@ -163,8 +168,10 @@ impl Engine {
 
     /// Drives progress until `attempt` gives a value.
     ///
-    /// Whoever makes that possible other than by a message must ring this rank's doorbell afterwards.
+    /// Whoever makes that possible other than by a message must ring this rank's doorbell afterwards. An
+    /// attempt that fails says what it waits for, as `describe` tells.
     #[inline]
+    #[track_caller]
     pub(crate) fn wait_until<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> T {
         let mut patience = Patience::new(self.crowded);
         let (mut moved, mut armed) = (true, None);
@@ -175,8 +182,11 @@ impl Engine {
             if moved {
                 patience = Patience::new(self.crowded);
                 armed = None;
-            } else if let Some(armed) = armed.take() {
-                self.sleep(armed);
+            } else if let Some(drowsy) = armed.take() {
+                armed = self.sleep_or_answer(drowsy, Location::caller());
+                if armed.is_some() {
+                    continue;
+                }
             } else if !patience.linger() {
                 armed = Some(self.prepare_to_sleep());
             }
@@ -191,13 +201,37 @@ impl Engine {
         let armed = self.bell.arm();
         self.note_departures();
         // A task that another thread is polling may have looked at its condition before we armed.
-        Drowsy((self.inspect(|exchange| exchange.running) == 0).then_some(armed))
+        if self.inspect(|exchange| exchange.running) == 0 { Drowsy::Armed(armed) } else { Drowsy::Restless }
     }
 
+    /// For a thread that waits for nothing of its own.
     #[cold]
-    pub(super) fn sleep(&self, Drowsy(armed): Drowsy) {
-        match armed {
-            Some(armed) if self.inspect(|exchange| exchange.running) == 0 => armed.sleep(),
+    pub(super) fn sleep(&self, drowsy: Drowsy) {
+        match self.open_question() {
+            Some(question) => self.answer(question, None),
+            None => self.fall_asleep(drowsy),
+        }
+    }
+
+    /// For a thread in a call at `place`. What it returns must come back after the next attempt, and nothing else.
+    #[cold]
+    #[inline(never)]
+    fn sleep_or_answer(&self, drowsy: Drowsy, place: Place) -> Option<Drowsy> {
+        if let Drowsy::Asked(question, recording) = drowsy {
+            self.answer(question, Some((recording.end(), place)));
+        } else if let Some(question) = self.open_question() {
+            return Some(Drowsy::Asked(question, Recording::begin()));
+        } else {
+            self.fall_asleep(drowsy);
+        }
+        None
+    }
+
+    fn fall_asleep(&self, drowsy: Drowsy) {
+        match drowsy {
+            Drowsy::Armed(armed) if self.inspect(|exchange| exchange.running) == 0 => {
+                self.witness.while_asleep(|| armed.sleep());
+            }
             _ => std::thread::yield_now(),
         }
     }
@@ -238,6 +272,7 @@ impl Engine {
     }
 
     /// Finishes what nobody waits for any more, starts nothing else, and waits until all ranks have done so.
+    #[track_caller]
     pub(crate) fn finalize(&self) {
         self.finish_all(
             |work, owner| matches!((work, owner), (Work::Task(task), Owner::Detached(_)) if !task.is_service),
@@ -247,13 +282,17 @@ impl Engine {
         self.finish_all(|work, _| matches!(work, Work::Send(_)));
         self.member.finalize();
         // Until then a peer may still need room in a ring, or a refusal.
-        self.wait_until(|| self.member.all_finalized().then_some(()));
+        self.wait_until(|| {
+            note_wait(|| "has finalized, and waits for the other ranks to".into());
+            self.member.all_finalized().then_some(())
+        });
         self.change(|exchange| {
             while exchange.pass() {}
             exchange.protocol.fail_receives();
         });
     }
 
+    #[track_caller]
     fn finish_all(&self, matters: impl Fn(&Work, &Owner) -> bool) {
         let list = |exchange: &mut Exchange| -> Vec<_> {
             let operations = exchange.protocol.operations.iter();
@@ -266,14 +305,25 @@ impl Engine {
             }
             for id in open {
                 let is_open = |exchange: &mut Exchange| exchange.protocol.operations.satisfies(id, &matters);
-                self.wait_until(|| (!self.inspect(is_open)).then_some(()));
+                self.wait_until(|| {
+                    note_wait(|| {
+                        "is finalizing, and waits for the operations that it has left unfinished".into()
+                    });
+                    (!self.inspect(is_open)).then_some(())
+                });
             }
         }
     }
 }
 
 /// A thread that is about to sleep.
-pub(super) struct Drowsy(Option<crate::sync::doorbell::Armed<'static>>);
+pub(super) enum Drowsy {
+    Armed(Armed<'static>),
+    /// It must look again first.
+    Restless,
+    /// It must first say what it waits for, and takes notes of its next attempt.
+    Asked(Question, Recording),
+}
 
 /// Releases the lock, and then runs what had to wait for that.
 #[inline(never)]

@@ -1,5 +1,7 @@
 //! What a message is matched by.
 
+use std::fmt;
+
 use crate::ids::{Peer, Rank, Tag};
 
 /// Keeps one communicator's traffic apart from all others'. An id is never used twice in a job.
@@ -33,9 +35,27 @@ impl ContextId {
         Self(self.0 | Self::SERVICE)
     }
 
+    /// The id of the communicator or window that this one comes with.
+    pub(super) fn object(self) -> Self {
+        Self(self.lane(0).0 & !Self::SERVICE)
+    }
+
+    /// Whether the messages with this id are the program's own.
+    pub(super) fn is_users(self) -> bool {
+        self == self.object()
+    }
+
     #[inline]
     pub(super) fn is_service(self) -> bool {
         self.0 & Self::SERVICE != 0
+    }
+}
+
+/// What tells apart objects that have no name: the serial number and its maker.
+impl fmt::Display for ContextId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let id = self.0 >> Self::LANE_BITS;
+        write!(f, "#{}.{}", id >> Self::PEER_BITS, id & ((1 << Self::PEER_BITS) - 1))
     }
 }
 

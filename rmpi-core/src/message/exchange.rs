@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use slab::Slab;
 
+use super::describe::Place;
 use super::envelope::ContextId;
 use super::frame::{Frame, MAX_EAGER};
 use super::inbound::{Early, Stream};
@@ -127,6 +128,8 @@ pub(super) struct Exchange {
     pub(super) running: usize,
     /// Whether an operation has got on without a frame since the last pass, which counts as progress.
     pub(super) advanced: bool,
+    /// Where each operation that has a parked future was started, if that is known.
+    pub(super) awaited_at: BTreeMap<u32, Place>,
 }
 
 impl Exchange {
@@ -149,7 +152,14 @@ impl Exchange {
             limits,
             phase: Phase::Open,
         };
-        Self { transport, protocol, runnable: VecDeque::new(), running: 0, advanced: false }
+        Self {
+            transport,
+            protocol,
+            runnable: VecDeque::new(),
+            running: 0,
+            advanced: false,
+            awaited_at: BTreeMap::new(),
+        }
     }
 
     /// Handles frames that have come and sends those that are queued. Returns whether there were any.

@@ -98,6 +98,11 @@ impl Receiving {
         }
     }
 
+    /// What it asks for, until it has matched.
+    pub(super) fn pattern(&self) -> Option<Pattern> {
+        if let Stage::Posted(pattern) = self.stage { Some(pattern) } else { None }
+    }
+
     /// Stores the whole of a short message in a posted receive, if that takes no call.
     #[inline(always)]
     pub(super) fn try_store(&mut self, signature: Signature, data: &[u8]) -> bool {

@@ -5,18 +5,21 @@
 //! takes several steps as an `async` function over transfers and `Context::until`, and drive it with
 //! `block_on` or, for a [`Request`], with `spawn`.
 
+mod answer;
 mod awaiting;
 mod buffered;
 mod chains;
 mod claim;
 mod completion;
 mod context;
+mod describe;
 mod direct;
 mod engine;
 mod envelope;
 mod exchange;
 mod frame;
 mod inbound;
+mod object;
 mod operation;
 mod outbound;
 mod patience;
@@ -40,8 +43,12 @@ mod watcher;
 pub use awaiting::Readiness;
 pub use buffered::SendBuffer;
 pub use context::Context;
+pub(crate) use describe::during;
+#[doc(hidden)]
+pub use describe::on_behalf_of;
 pub(crate) use engine::Engine;
 pub(crate) use envelope::ContextId;
+pub(crate) use object::Object;
 pub use operation::Keepalive;
 pub use outbound::SendMode;
 pub(crate) use patience::Patience;

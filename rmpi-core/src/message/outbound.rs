@@ -72,6 +72,11 @@ impl Sending {
         }
     }
 
+    /// Its receiver, envelope and length.
+    pub(super) fn address(&self) -> (Peer, Envelope, usize) {
+        (self.peer, self.envelope, self.data().len())
+    }
+
     /// Stops using the sender's buffer, without losing the message.
     pub(super) fn let_go(&mut self) {
         self.source = Source::Copied(self.data().to_vec());

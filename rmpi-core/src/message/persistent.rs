@@ -50,6 +50,7 @@ impl Persistent {
 
     /// As [`Request::wait`]. An inactive one reports [`Status::EMPTY`] at once.
     #[inline]
+    #[track_caller]
     pub fn wait(&mut self) -> Result<Status> {
         self.take().wait()
     }

@@ -3,7 +3,9 @@
 //! Invariant **Lent**: as in `context`.
 #![expect(unsafe_code)]
 
+use super::answer::with_tag;
 use super::context::Context;
+use super::describe::during;
 use super::engine::Engine;
 use super::envelope::Pattern;
 use super::request::Request;
@@ -21,6 +23,7 @@ impl Context {
     /// # Errors
     /// As for [`receive`](Self::receive), and those of `place`, which consume the message too.
     #[inline]
+    #[track_caller]
     pub fn receive_placed<'a>(
         &self,
         source: Rank,
@@ -51,6 +54,7 @@ impl Context {
     }
 
     /// Waits for a message that matches, and leaves it to be received.
+    #[track_caller]
     #[doc(alias = "MPI_Probe")]
     pub fn probe(&self, source: Rank, tag: Tag) -> Result<Status> {
         Ok(self.await_message(source, tag, false)?.status)
@@ -63,6 +67,7 @@ impl Context {
     }
 
     /// Waits for a message that matches, and sets it aside so that only the result can receive it.
+    #[track_caller]
     #[doc(alias = "MPI_Mprobe")]
     pub fn claim(&self, source: Rank, tag: Tag) -> Result<Message> {
         self.await_message(source, tag, true)
@@ -94,8 +99,11 @@ impl Context {
         self.find_message(source, tag, claim)
     }
 
+    #[track_caller]
     fn await_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
-        self.engine().block_on(self.until(source, || self.find_message(source, tag, claim).transpose()))?
+        let found = self.until(source, || self.find_message(source, tag, claim).transpose());
+        let call = move || format!("a {} {}", if claim { "receive" } else { "probe" }, with_tag(tag));
+        self.engine().block_on(during(self.id(), call, found))?
     }
 
     /// Whether a message that matches is waiting to be received. It drives no progress.
@@ -122,6 +130,7 @@ impl Message {
     }
 
     /// Receives it. Fails like [`Context::receive`].
+    #[track_caller]
     #[doc(alias = "MPI_Mrecv")]
     pub fn receive(self, buffer: BufferMut<'_>) -> Result<Status> {
         // SAFETY: the request is completed or dropped here (Lent).

@@ -60,6 +60,7 @@ impl<T, F: Future<Output = Result<T>>> Procedure<F> {
 
     /// Runs it on this thread, to its end.
     #[inline(always)]
+    #[track_caller]
     pub fn wait(self) -> Result<T> {
         match self.0 {
             Stage::Over(outcome) => outcome,
@@ -117,6 +118,7 @@ impl<T> Pending<T> {
     }
 
     /// Waits for the value.
+    #[track_caller]
     pub fn wait(mut self) -> Result<T> {
         self.request.wait().map(|_| self.take())
     }

@@ -137,6 +137,7 @@ async fn feed<L: Landing>(stub: Stub, mut pending: Pending<L>) -> Result<()> {
 impl<L: Landing> Reception<L> {
     /// Waits for the message, and uses it up.
     #[inline(always)]
+    #[track_caller]
     pub fn wait(self) -> Result<L::Output> {
         match self.0 {
             Stage::Caught(catch) => catch.conclude(),

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{self, Poll};
 
+use super::describe::note_operation;
 use super::engine::Engine;
 use super::exchange::{Exchange, Protocol, departed};
 use super::operation::{Keepalive, OperationId, Owner, Work};
@@ -77,7 +78,9 @@ impl Request {
     fn demand(&mut self, owner: impl FnOnce() -> Option<Owner>) -> Option<Result<Status>> {
         self.take_by(|exchange, id| {
             let protocol = &mut exchange.protocol;
-            Engine::running().is_complete_or_own(protocol, id, owner);
+            if !Engine::running().is_complete_or_own(protocol, id, owner) {
+                note_operation(id);
+            }
             protocol.operations.take(id)
         })
     }
@@ -93,6 +96,7 @@ impl Request {
     /// # Errors
     /// The operation's own, or that it waits for a rank that has finalized.
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Wait")]
     pub fn wait(&mut self) -> Result<Status> {
         if self.raw == 0 {
@@ -101,6 +105,7 @@ impl Request {
         Self::wait_for(OperationId((std::mem::take(&mut self.raw) - 1) as u32))
     }
 
+    #[track_caller]
     fn wait_for(id: OperationId) -> Result<Status> {
         if let Some(mut exchange) = Engine::running().lock_if_owner()
             && let Some(status) = exchange.protocol.operations.take_success(id)
@@ -112,6 +117,7 @@ impl Request {
 
     #[cold]
     #[inline(never)]
+    #[track_caller]
     fn wait_long(mut self) -> Result<Status> {
         Engine::running().wait_until(|| self.demand(|| None))
     }
@@ -137,6 +143,7 @@ impl Request {
     ///
     /// `requests` lists them, and is called once for each look. If it lists none the answer is `None`. One
     /// that waits for a finalized rank is chosen only when all do.
+    #[track_caller]
     #[doc(alias = "MPI_Waitany")]
     pub fn wait_any<'a, K, I>(requests: impl Fn() -> I) -> Option<K>
     where
@@ -156,6 +163,7 @@ impl Request {
                     (_, true) => hopeless = Some(key),
                     _ => hope = true,
                 }
+                note_operation(id);
             }
             (!hope).then_some(hopeless)
         })

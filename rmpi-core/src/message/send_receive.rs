@@ -3,7 +3,10 @@
 //! Invariant **Lent**: as in `context`.
 #![expect(unsafe_code)]
 
+use std::panic::Location;
+
 use super::context::Context;
+use super::describe::on_behalf_of;
 use super::outbound::SendMode;
 use super::request::{Request, Transfer};
 use super::status::Status;
@@ -49,6 +52,7 @@ impl Context {
     /// # Errors
     /// Those of `receive`, or else of [`send`](Self::send). Nothing is sent if an argument is out of range.
     #[inline]
+    #[track_caller]
     pub fn send_during<T>(
         &self,
         route: Route,
@@ -57,18 +61,20 @@ impl Context {
     ) -> Result<T> {
         // SAFETY: the request is completed or dropped here (Lent).
         let mut send = unsafe { self.start_outgoing(route, data) }?;
-        let received = receive(route.source, route.receive_tag)?;
+        let received = on_behalf_of(Location::caller(), || receive(route.source, route.receive_tag))?;
         send.wait().map(|_| received)
     }
 
     /// Sends `data` and receives into `buffer`. Fails like [`send_during`](Self::send_during).
     #[inline]
+    #[track_caller]
     #[doc(alias = "MPI_Sendrecv")]
     pub fn send_receive(&self, route: Route, data: Buffer<'_>, buffer: BufferMut<'_>) -> Result<Status> {
         self.send_during(route, data, |source, tag| self.receive(source, tag, buffer))
     }
 
     /// Sends what is in `buffer` and receives into it. A long message is copied first.
+    #[track_caller]
     #[doc(alias = "MPI_Sendrecv_replace")]
     pub fn send_receive_replace(&self, route: Route, buffer: BufferMut<'_>) -> Result<Status> {
         let mut send = self.start_outgoing_copy(route, buffer.as_buffer())?;

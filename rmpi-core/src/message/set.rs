@@ -9,6 +9,7 @@ use std::task::{Wake, Waker};
 
 use slab::Slab;
 
+use super::describe::{Awaited, note};
 use super::engine::Engine;
 use super::operation::{Owner, Work};
 use super::request::Request;
@@ -175,20 +176,25 @@ impl<R: AsRef<Request>> RequestSet<R> {
     /// Waits until a member is complete, and takes it out. `None` if the set is empty.
     ///
     /// One that waits for a finalized rank is chosen only when all do.
+    #[track_caller]
     #[doc(alias = "MPI_Waitany")]
     pub fn wait_any(&mut self) -> Option<(usize, R)> {
-        self.take_complete().or_else(|| {
-            Engine::get()?.wait_until(|| {
-                self.take_complete().map(Some).or_else(|| {
-                    let hopeless = &self.watch.as_ref()?.hopeless;
-                    let (first, all) = (hopeless.first().copied(), hopeless.len() == self.len());
-                    all.then(|| first.and_then(|key| Some((key, self.remove(key)?))))
-                })
+        if let Some(complete) = self.take_complete() {
+            return Some(complete);
+        }
+        Engine::get()?.wait_until(|| {
+            self.take_complete().map(Some).or_else(|| {
+                let ids = || self.iter().filter_map(|(_, member)| member.as_ref().id());
+                note(|notes| notes.awaited.extend(ids().map(Awaited::Operation)));
+                let hopeless = &self.watch.as_ref()?.hopeless;
+                let (first, all) = (hopeless.first().copied(), hopeless.len() == self.len());
+                all.then(|| first.and_then(|key| Some((key, self.remove(key)?))))
             })
         })
     }
 
     /// Like [`wait_any`](Self::wait_any), and goes on with the other members that are complete by then.
+    #[track_caller]
     #[doc(alias = "MPI_Waitsome")]
     pub fn wait_some(&mut self) -> impl Iterator<Item = (usize, R)> {
         self.wait_any().into_iter().chain(std::iter::from_fn(|| self.take_complete()))

@@ -57,6 +57,7 @@ pub(super) fn owner_for(waker: &Waker) -> Option<Owner> {
 impl Engine {
     /// Runs an operation to its end on the caller's stack.
     #[inline]
+    #[track_caller]
     pub(crate) fn block_on<T>(&self, operation: impl Future<Output = T>) -> T {
         let mut operation = pin!(operation);
         // SAFETY: the functions do nothing (Bare wakers).
@@ -140,6 +141,26 @@ impl Engine {
             }
         }
         finished | self.inspect(|exchange| std::mem::take(&mut exchange.advanced))
+    }
+
+    /// Polls a task on this thread, whether or not it has been woken. Returns whether it is still pending.
+    pub(super) fn poll_out_of_turn(&self, id: OperationId) -> bool {
+        let take = |exchange: &mut Exchange| {
+            let Work::Task(task) = exchange.protocol.operations.work(id) else { return Some(None) };
+            let body = task.body.take()?;
+            task.woken = false;
+            exchange.runnable.retain(|&runnable| runnable != id);
+            exchange.running += 1;
+            Some(Some(body))
+        };
+        // Another thread has it for a moment, unless a callback of the task's is what waits.
+        for _ in 0..1000 {
+            match self.inspect(take) {
+                Some(body) => return body.is_some_and(|body| !self.poll_task(id, body)),
+                None => std::thread::yield_now(),
+            }
+        }
+        false
     }
 
     /// Ends a task's turn between two pieces of long work, so that the pass that polls it stays short.

@@ -14,3 +14,4 @@ pub(crate) mod memory;
 pub(crate) mod poller;
 pub(crate) mod process;
 pub(crate) mod signal;
+pub(crate) mod threads;

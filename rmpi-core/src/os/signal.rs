@@ -6,12 +6,17 @@
 
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{io, mem, ptr};
 
 use libc::{c_int, sigset_t};
 
 /// The signals that ask something of a job and not just of its launcher.
 const RELAYED: [c_int; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
+
+/// Asks a job what its ranks are doing, and ends nothing.
+const QUIT: c_int = libc::SIGQUIT;
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: the set is valid (Plain), and the calls write only to it.
@@ -67,7 +72,40 @@ pub(super) fn reset() {
             }
         }
     }
+    // SAFETY: ignoring runs none of our code. The keyboard's signal also reaches wrappers, and ranks that are starting.
+    unsafe { libc::signal(QUIT, libc::SIG_IGN) };
     change_mask(libc::SIG_SETMASK, &set_of([]));
+}
+
+/// Runs `spawn`, whose new thread then takes no signal that is meant for the program's own.
+pub(crate) fn while_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let _blocked = Blocked::all();
+    spawn()
+}
+
+/// Has SIGQUIT set `flag` to 1, unless the program has a handler for it.
+pub(crate) fn flag_quit(flag: &'static AtomicU32) {
+    static FLAG: OnceLock<&AtomicU32> = OnceLock::new();
+    extern "C" fn handle(_: c_int) {
+        FLAG.get().inspect(|flag| flag.store(1, Ordering::Relaxed));
+    }
+    FLAG.get_or_init(|| flag);
+    // SAFETY: the action is valid (Plain), and the handler only loads and stores atomics.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(QUIT, ptr::null(), &mut action);
+        if matches!(action.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {
+            (action.sa_sigaction, action.sa_flags) = (handle as *const () as usize, libc::SA_RESTART);
+            libc::sigaction(QUIT, &action, ptr::null_mut());
+        }
+    }
+}
+
+/// Whether a set of signals, as `/proc` writes it, has one that is neither a fault, ours nor the C library's.
+pub(super) fn has_requests(set: u64) -> bool {
+    let faults = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
+    let others = faults.into_iter().chain([QUIT]).chain(32..libc::SIGRTMIN());
+    others.fold(set, |set, signal| set & !(1 << (signal - 1))) != 0
 }
 
 /// Sends `signal` to the calling thread.

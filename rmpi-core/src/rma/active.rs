@@ -100,7 +100,8 @@ impl<W: Handle> Epoch<W> {
                 }
             };
             while let Some(target) = window.late_target() {
-                window.context.until(target, || window.has_posted(target).then_some(())).await?;
+                let posted = window.context.until(target, || window.has_posted(target).then_some(()));
+                window.during("a start", posted).await?;
             }
             Ok(epoch)
         })
@@ -328,9 +329,9 @@ impl Window {
     #[inline]
     pub(super) async fn await_origins(&self, posted: Posted) -> Result<()> {
         while let Some(origin) = self.unfinished_origin(posted) {
-            self.context
-                .until(origin, || (self.unfinished_origin(posted) != Some(origin)).then_some(()))
-                .await?;
+            let completed =
+                self.context.until(origin, || (self.unfinished_origin(posted) != Some(origin)).then_some(()));
+            self.during("the end of a post epoch", completed).await?;
         }
         Ok(())
     }

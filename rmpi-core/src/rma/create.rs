@@ -254,6 +254,7 @@ async fn build(
         name: Mutex::default(),
         this: this.clone(),
     });
+    window.context.belongs_to(Arc::downgrade(&window));
     window.take_hints(
         plan.info.clone(),
         Some(Outcome { wishes: ours.wishes, contiguous: arrangement.contiguous }),

@@ -53,10 +53,14 @@ impl Window {
 impl<W: Handle> Epoch<W> {
     /// Waits until the bytes at `displacement` in this rank's part differ from `seen`. Only an accumulate or a
     /// compare-and-swap is sure to end the wait. Read them with [`update`](Self::update) afterwards.
+    #[track_caller]
     pub fn await_change(&self, displacement: isize, seen: &[u8]) -> Result<()> {
         let place = Place { rank: self.window.rank(), displacement };
         let (_listener, mut now) = (Listener::new(self.window.own_part()), seen.to_vec());
         let changed = || self.read(place, &mut now).map(|()| (now != seen).then_some(())).transpose();
-        Procedure::new(self.window.context.until(Rank::ANY, changed)).wait()?
+        Procedure::new(
+            self.window.during("a wait for a change", self.window.context.until(Rank::ANY, changed)),
+        )
+        .wait()?
     }
 }

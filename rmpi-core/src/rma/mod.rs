@@ -31,6 +31,7 @@ mod offer;
 mod ordering;
 mod part;
 mod passive;
+mod report;
 mod scope;
 mod shared_epoch;
 mod site;

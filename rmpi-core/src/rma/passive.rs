@@ -233,6 +233,7 @@ impl Window {
                     std::thread::yield_now();
                 }
             }
+            self.note_lock(part, kind);
             None
         };
         self.context.until(Rank::ANY, attempt).await

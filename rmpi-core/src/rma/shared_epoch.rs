@@ -254,7 +254,10 @@ impl SharedEpoch {
                 poll_fn(|context| member.poll_first(context)).await;
                 let has_news =
                     || (listener.changes() != changes || shared.inner.lock().closing).then_some(());
-                shared.window.context.until(Rank::ANY, has_news).await?;
+                shared
+                    .window
+                    .during("a wait for a change", shared.window.context.until(Rank::ANY, has_news))
+                    .await?;
             }
         };
         Procedure::new(wait).start().stop_on_drop()

@@ -129,6 +129,17 @@ impl Meeting {
         (self as u16) << 2 | has(Asserts::NO_PRECEDE) << 1 | has(Asserts::NO_SUCCEED)
     }
 
+    fn call(self) -> &'static str {
+        match self {
+            Self::OpenFence => "an opening fence",
+            Self::NextFence => "a fence",
+            Self::CloseFence => "a closing fence",
+            Self::Freeze => "a freeze",
+            Self::Thaw => "a thaw",
+            Self::Free => "a free",
+        }
+    }
+
     fn deed(self) -> &'static str {
         match self {
             Self::OpenFence => "opens a fence epoch",
@@ -201,7 +212,9 @@ impl Window {
         let checked = move |outcome: Result<()>| outcome.map_err(|cause| self.poison(meeting.deed(), &cause));
         match self.team.meet(meeting.label(asserts)).try_outcome() {
             Ok(outcome) => Procedure::over(checked(outcome)),
-            Err(rest) => Procedure::boxed(async move { checked(rest.body().await) }),
+            Err(rest) => {
+                Procedure::boxed(async move { checked(self.during(meeting.call(), rest.body()).await) })
+            }
         }
     }
 

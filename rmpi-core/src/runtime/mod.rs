@@ -71,6 +71,7 @@ impl Universe {
     ///
     /// # Errors
     /// The first that a delete callback returns. MPI is finalized all the same.
+    #[track_caller]
     #[doc(alias = "MPI_Finalize")]
     pub fn finalize(self) -> Result<()> {
         let Predefined { world, own, .. } = predefined()?;

@@ -1,8 +1,11 @@
 //! The collectives that return a `Result`.
 #![expect(unsafe_code)]
 
+use std::panic::Location;
+
 use rmpi_core::collective::{Neighborhood, Pattern};
 use rmpi_core::comm::Comm;
+use rmpi_core::message::on_behalf_of;
 use rmpi_core::{ensure, ids};
 
 use super::calls::{
@@ -46,14 +49,15 @@ macro_rules! value_forms {
 #[cfg(feature = "serde")]
 pub(super) use value_forms;
 
-/// The outcome of `body`, with an error located at the line of the user's call.
+/// The outcome of `body`, with an error or a wait located at the line of the user's call.
 #[inline(always)]
 #[track_caller]
 pub(super) fn located<T>(comm: &Comm, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().on(comm).at_caller()
+    on_behalf_of(Location::caller(), body).on(comm).at_caller()
 }
 
 #[inline]
+#[track_caller]
 pub(super) fn perform<C: Call>(comm: &Comm, mut call: C) -> Result<C::Output> {
     comm.team().run(call.describe(comm)?)?;
     call.conclude()

@@ -7,6 +7,7 @@ use rmpi_core::collective::Collective;
 use rmpi_core::comm::Comm;
 use rmpi_core::ensure;
 
+use super::collectives::located;
 use super::run;
 use crate::datatype::{BufferMut, Elements, ElementsMut, Layout, Primitive, lower_mut};
 use crate::error::{On, OrPanic, Result};
@@ -24,9 +25,10 @@ pub(super) fn run_reduction(
     match narrowing(send.layout(), receive.layout()) {
         // An intercommunicator's root has no operand, so its send buffer says nothing about the results.
         Some((wide, narrow)) if !comm.team().is_between_groups() => {
-            through(wide, narrow, receive, &|results| comm.team().run(call(send, results)?))
-                .on(comm)
-                .or_panic();
+            located(comm, || {
+                through(wide, narrow, receive, &|results| comm.team().run(call(send, results)?))
+            })
+            .or_panic();
         }
         _ => run(comm, || call(send, receive)),
     }

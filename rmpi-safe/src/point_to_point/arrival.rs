@@ -55,6 +55,7 @@ impl<T: Equivalence> Slot<T> {
 
 /// Receives one value.
 #[inline]
+#[track_caller]
 pub(super) fn value<T: Equivalence>(
     context: &Context,
     source: ids::Rank,
@@ -67,6 +68,7 @@ pub(super) fn value<T: Equivalence>(
 }
 
 /// Receives a matched message as one value.
+#[track_caller]
 pub(super) fn matched_value<T: Equivalence>(message: message::Message) -> errors::Result<(T, Status)> {
     let mut slot = Slot::new();
     let status = message.receive(slot.buffer())?;
@@ -76,6 +78,7 @@ pub(super) fn matched_value<T: Equivalence>(message: message::Message) -> errors
 
 /// Receives a message as however many values it has.
 #[inline]
+#[track_caller]
 pub(super) fn vector<T: Equivalence>(
     context: &Context,
     source: ids::Rank,
@@ -93,6 +96,7 @@ pub(super) fn vector<T: Equivalence>(
 }
 
 /// Receives a matched message as however many values it has.
+#[track_caller]
 pub(super) fn matched_vector<T: Equivalence>(message: message::Message) -> errors::Result<(Vec<T>, Status)> {
     let mut values = Vec::new();
     // SAFETY: the buffer is used here alone, and a receive that succeeds has written all of it (Whole).

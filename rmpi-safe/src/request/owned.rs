@@ -148,6 +148,7 @@ impl<T> OwnedRequest<T> {
     /// Like [`wait`](Self::wait), but leaves it to the caller to raise an error.
     #[doc(hidden)]
     #[inline(always)]
+    #[track_caller]
     pub fn outcome(mut self) -> Result<T> {
         let outcome = self.request.wait();
         self.report(outcome)

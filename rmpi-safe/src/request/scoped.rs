@@ -42,6 +42,7 @@ impl<'a, D: ?Sized> Loan<'a, D> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub(super) fn wait(mut self) -> error::Result<(Status, &'a D)> {
         let status = self.request.wait().on(&self.subject)?;
         // SAFETY: the operation is complete (Loan).
@@ -116,6 +117,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     fn finish(self) -> error::Result<(Status, &'a D)> {
         // SAFETY: it is completed or dropped here.
         unsafe { self.into_loan() }.wait()
@@ -125,7 +127,7 @@ impl<'a, D: ?Sized, S: Scope<'a>> Request<'a, D, S> {
     pub(super) fn settle(self) {
         let origin = self.origin;
         if !thread::panicking()
-            && let Err(error) = self.finish()
+            && let Err(error) = message::on_behalf_of(origin, || self.finish())
         {
             panic!("the request started at {origin} failed: {}", error.at(origin));
         }

@@ -86,7 +86,8 @@ impl<T> RequestSet<T> {
     #[track_caller]
     #[doc(alias = "MPI_Waitall")]
     pub fn wait_all(&mut self) -> Result<Vec<T>> {
-        self.0.drain().map(OwnedRequest::outcome).collect::<Result<_>>().at_caller()
+        let wait = || self.0.drain().map(OwnedRequest::outcome).collect::<Result<_>>();
+        message::on_behalf_of(std::panic::Location::caller(), wait).at_caller()
     }
 
     /// One request that is complete, if there is one.

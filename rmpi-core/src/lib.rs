@@ -10,6 +10,7 @@ mod per_peer;
 
 mod os;
 
+mod stores;
 mod sync;
 
 pub mod datatype;

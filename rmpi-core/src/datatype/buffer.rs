@@ -17,6 +17,7 @@ use super::runs::{Address, copy_run};
 use super::{Layout, Number, Primitive, Signature};
 use crate::ensure;
 use crate::error::Result;
+use crate::stores::{Stores, stream};
 
 /// The bytes that a copy of scattered data stages at a time.
 const STAGE_BYTES: usize = 8192;
@@ -147,8 +148,13 @@ impl<'a> Buffer<'a> {
 
     /// [`pack`](Self::pack) into memory that another core has read last. A few dense bytes take no call.
     #[inline(always)]
-    pub(crate) fn pack_for_peer(&self, offset: usize, packed: &mut [u8]) {
+    pub(crate) fn pack_for_peer(&self, offset: usize, packed: &mut [u8], stores: Stores) {
         let len = packed.len();
+        if stores == Stores::Streaming
+            && let Some(bytes) = self.as_bytes()
+        {
+            return stream(&bytes[offset..][..len], packed);
+        }
         if !self.layout.is_dense() {
             return match self.layout.primitive() {
                 Some(_) => self.pack(offset, packed),

@@ -58,7 +58,7 @@ impl Exchange {
             header,
             len,
             #[inline(always)]
-            |payload| data.pack_for_peer(0, payload),
+            |payload, stores| data.pack_for_peer(0, payload, stores),
         );
         if sent {
             link.credit -= cost(len);

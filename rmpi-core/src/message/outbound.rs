@@ -198,7 +198,7 @@ impl Exchange {
         let link = &mut protocol.links[peer.index()];
         if let Some(frame) = link.control.front() {
             transport.prepare(peer, 0).unwrap_or_else(|error| cannot_reply(&peer, &error));
-            transport.send(peer, frame.encode(), 0, |_| {}).then(|| link.control.pop_front())?;
+            transport.send(peer, frame.encode(), 0, |_, _| {}).then(|| link.control.pop_front())?;
             return Some(0);
         }
 
@@ -214,10 +214,10 @@ impl Exchange {
                 let terms = Terms { len: len as u64, send: id.0 };
                 let included = if with_data { len } else { 0 };
                 let header = Frame::Offer { envelope, signature, with_data }.encode();
-                let fill = |payload: &mut [u8]| {
+                let fill = |payload: &mut [u8], stores| {
                     let (head, rest) = payload.split_at_mut(size_of::<Terms>());
                     head.copy_from_slice(terms.as_bytes());
-                    data.pack_for_peer(0, rest);
+                    data.pack_for_peer(0, rest, stores);
                 };
                 transport
                     .send(peer, header, size_of::<Terms>() + included, fill)
@@ -232,7 +232,7 @@ impl Exchange {
         };
         let piece = piece_len(len).min(protocol.limits.payload).min(len - sent);
         transport
-            .send(peer, frame.encode(), piece, |payload| data.pack_for_peer(sent, payload))
+            .send(peer, frame.encode(), piece, |payload, stores| data.pack_for_peer(sent, payload, stores))
             .then_some(())?;
         sending.sent += piece;
         if sending.sent == len {

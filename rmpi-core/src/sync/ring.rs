@@ -3,9 +3,14 @@
 //! A frame takes one slot, and a run of bytes in a separate area. This module hands out those places and
 //! orders access to them; it never touches their contents.
 //!
+//! In place of a run, a frame may take a *shuttle*: a buffer that goes back and forth on two rings of opposite
+//! directions. A core that has just read some lines can write them without asking another, so an answer in the
+//! shuttle that the question came in takes half the time.
+//!
 //! Invariants:
 //! - **Producer's place**: from [`Producer::reserve`] to [`Producer::publish`] only the producer uses a place.
 //! - **Consumer's place**: from [`Consumer::peek`] to [`Consumer::release`] only the consumer does.
+//! - **One holder**: a shuttle is in one party's [`Shuttles`], or else part of one frame's place.
 //! - **Room**: once the consumer has released every frame, the producer sees room for the longest one,
 //!   although releases are announced in batches.
 
@@ -13,7 +18,7 @@ use super::primitive::{AtomicU64, Ordering};
 
 /// The words that the two ends share. They start as zero.
 pub(crate) trait Words {
-    /// A slot's frame number and length. It is all that an idle consumer reads.
+    /// A slot's frame number, shuttle and length. It is all that an idle consumer reads.
     fn stamp(&self, slot: usize) -> &AtomicU64;
     /// How far the consumer has come.
     fn released(&self) -> &AtomicU64;
@@ -29,6 +34,9 @@ pub(crate) struct Geometry {
     pub(crate) inline: u32,
     /// Runs of bytes start at multiples of this power of two.
     pub(crate) align: u32,
+    /// How many shuttles each party starts with: at most [`Shuttles::MOST`].
+    pub(crate) shuttles: u32,
+    pub(crate) shuttle_len: u32,
 }
 
 impl Geometry {
@@ -42,11 +50,60 @@ impl Geometry {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
     pub(crate) slot: usize,
-    /// The start of its run of bytes, unless it fits in the slot.
-    pub(crate) offset: Option<usize>,
+    pub(crate) payload: Payload,
     pub(crate) len: usize,
     /// The count of bytes after this frame.
     bytes_after: u32,
+}
+
+/// Where a frame's bytes lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Payload {
+    InSlot,
+    /// At this offset of the byte area.
+    Run(usize),
+    Shuttle(Shuttle),
+}
+
+/// A shuttle, as one of the two parties calls it. It is never zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shuttle(u8);
+
+impl Shuttle {
+    const OURS: u8 = 0x40;
+    const THEIRS: u8 = 0x80;
+    /// Where a stamp has it. The length is below.
+    const SHIFT: u32 = 24;
+
+    /// Whether this party had it first.
+    #[inline(always)]
+    pub(crate) fn is_ours(self) -> bool {
+        self.0 & Self::OURS != 0
+    }
+
+    /// Its place among those that the same party had first.
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.0 % Shuttles::MOST)
+    }
+}
+
+/// The shuttles that one party holds. The last to come is the first to go, since its lines are the nearest.
+#[derive(Debug)]
+pub(crate) struct Shuttles {
+    held: [Shuttle; 2 * Self::MOST as usize],
+    count: u8,
+}
+
+impl Shuttles {
+    pub(crate) const MOST: u8 = 8;
+
+    /// Each party makes one for its two ends.
+    pub(crate) fn new(geometry: Geometry) -> Self {
+        assert!(geometry.shuttles <= Self::MOST.into() && geometry.max_len() < 1 << Shuttle::SHIFT);
+        let held = std::array::from_fn(|index| Shuttle(Shuttle::OURS | index as u8));
+        Self { held, count: geometry.shuttles as u8 }
+    }
 }
 
 /// Wrapping counts of what has passed an end of the ring.
@@ -84,18 +141,28 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn place(&self, len: usize) -> Place {
-        let Geometry { bytes, inline, align, .. } = self.geometry;
-        let slot = self.slot as usize;
+    fn place(&self, len: usize, shuttle: impl FnOnce() -> Option<Shuttle>) -> Place {
+        let Geometry { bytes, inline, align, shuttle_len, .. } = self.geometry;
+        let place =
+            Place { slot: self.slot as usize, payload: Payload::InSlot, len, bytes_after: self.passed.bytes };
         if len <= inline as usize {
-            return Place { slot, offset: None, len, bytes_after: self.passed.bytes };
+            return place;
+        }
+        if len <= shuttle_len as usize
+            && let Some(shuttle) = shuttle()
+        {
+            return Place { payload: Payload::Shuttle(shuttle), ..place };
         }
         assert!(len <= self.geometry.max_len());
         let run = (len as u32 + align - 1) & !(align - 1);
         let offset = self.passed.bytes & (bytes - 1);
         // A run never wraps: what is left at the end is skipped.
         let (offset, taken) = if offset + run <= bytes { (offset, run) } else { (0, bytes - offset + run) };
-        Place { slot, offset: Some(offset as usize), len, bytes_after: self.passed.bytes.wrapping_add(taken) }
+        Place {
+            payload: Payload::Run(offset as usize),
+            bytes_after: self.passed.bytes.wrapping_add(taken),
+            ..place
+        }
     }
 
     #[inline(always)]
@@ -120,8 +187,15 @@ impl Producer {
 
     /// The place for a frame of `len` bytes, if there is room.
     #[inline(always)]
-    pub(crate) fn reserve(&mut self, words: &impl Words, len: usize) -> Option<Place> {
-        let place = self.cursor.place(len);
+    pub(crate) fn reserve(
+        &mut self,
+        words: &impl Words,
+        len: usize,
+        shuttles: &mut Shuttles,
+    ) -> Option<Place> {
+        let place = self
+            .cursor
+            .place(len, || shuttles.held.get(usize::from(shuttles.count).wrapping_sub(1)).copied());
         if !self.fits(place) {
             // Acquire pairs with the release in `Consumer::release`: its reads are over.
             let (frames, bytes) = split(words.released().load(Ordering::Acquire));
@@ -129,6 +203,9 @@ impl Producer {
             if !self.fits(place) {
                 return None;
             }
+        }
+        if let Payload::Shuttle(_) = place.payload {
+            shuttles.count -= 1;
         }
         Some(place)
     }
@@ -143,8 +220,10 @@ impl Producer {
     /// Hands the frame at the place last reserved to the consumer.
     #[inline(always)]
     pub(crate) fn publish(&mut self, words: &impl Words, place: Place) {
+        let shuttle = if let Payload::Shuttle(Shuttle(name)) = place.payload { name } else { 0 };
+        let stamp = join(self.cursor.next_number(), u32::from(shuttle) << Shuttle::SHIFT | place.len as u32);
         // Release pairs with the acquire in `Consumer::peek`: our writes are visible.
-        words.stamp(place.slot).store(join(self.cursor.next_number(), place.len as u32), Ordering::Release);
+        words.stamp(place.slot).store(stamp, Ordering::Release);
         self.cursor.pass(place);
     }
 }
@@ -165,14 +244,20 @@ impl Consumer {
     #[inline(always)]
     pub(crate) fn peek(&self, words: &impl Words) -> Option<Place> {
         // Acquire pairs with the release in `Producer::publish`.
-        let (number, len) = split(words.stamp(self.cursor.slot as usize).load(Ordering::Acquire));
-        (number == self.cursor.next_number()).then(|| self.cursor.place(len as usize))
+        let (number, rest) = split(words.stamp(self.cursor.slot as usize).load(Ordering::Acquire));
+        let (name, len) = ((rest >> Shuttle::SHIFT) as u8, rest % (1 << Shuttle::SHIFT));
+        let shuttle = || (name != 0).then_some(Shuttle(name ^ (Shuttle::OURS | Shuttle::THEIRS)));
+        (number == self.cursor.next_number()).then(|| self.cursor.place(len as usize, shuttle))
     }
 
     /// Is done with the place last peeked. Returns whether the producer has gained room, and may need waking.
     #[inline(always)]
-    pub(crate) fn release(&mut self, words: &impl Words, place: Place) -> bool {
+    pub(crate) fn release(&mut self, words: &impl Words, place: Place, shuttles: &mut Shuttles) -> bool {
         self.cursor.pass(place);
+        if let Payload::Shuttle(shuttle) = place.payload {
+            shuttles.held[usize::from(shuttles.count)] = shuttle;
+            shuttles.count += 1;
+        }
         let Cursor { geometry, passed, .. } = self.cursor;
         // A quarter unannounced, a quarter skipped and a quarter for the frame leave room (Room).
         let due = passed.frames.wrapping_sub(self.announced.frames) >= geometry.slots / 4

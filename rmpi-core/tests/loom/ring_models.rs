@@ -9,7 +9,7 @@ use crate::check;
 use crate::doorbell::Doorbell;
 use crate::doorbell_models::sleep_until;
 use crate::primitive::{AtomicU32, AtomicU64};
-use crate::ring::{Consumer, Geometry, Place, Producer, Words};
+use crate::ring::{Consumer, Geometry, Payload, Place, Producer, Shuttles, Words};
 use crate::witness::Witness;
 
 struct Memory {
@@ -37,7 +37,7 @@ impl Memory {
     }
 
     fn contents(&self, place: Place) -> impl Iterator<Item = &Witness> {
-        let run = place.offset.map_or(0..0, |offset| offset..offset + place.len);
+        let run = if let Payload::Run(offset) = place.payload { offset..offset + place.len } else { 0..0 };
         once(&self.slots[place.slot]).chain(&self.bytes[run])
     }
 }
@@ -88,7 +88,8 @@ fn transfer(preemptions: usize, geometry: Geometry, waiting: Waiting, lens: &'st
         let producer = thread::spawn(move || {
             let (memory, mut end) = (&*theirs, Producer::new(geometry));
             for (number, &len) in (1..).zip(lens) {
-                let place = waiting.until(&memory.producer_bell, || end.reserve(memory, len));
+                let place = waiting
+                    .until(&memory.producer_bell, || end.reserve(memory, len, &mut Shuttles::new(geometry)));
                 memory.contents(place).for_each(|cell| cell.set(number));
                 end.publish(memory, place);
                 waiting.wake(&memory.consumer_bell);
@@ -99,7 +100,7 @@ fn transfer(preemptions: usize, geometry: Geometry, waiting: Waiting, lens: &'st
             let place = waiting.until(&memory.consumer_bell, || end.peek(memory));
             assert_eq!(place.len, len);
             assert!(memory.contents(place).all(|cell| cell.get() == number));
-            if end.release(memory, place) {
+            if end.release(memory, place, &mut Shuttles::new(geometry)) {
                 waiting.wake(&memory.producer_bell);
             }
         }
@@ -108,8 +109,9 @@ fn transfer(preemptions: usize, geometry: Geometry, waiting: Waiting, lens: &'st
     });
 }
 
-const FEW_SLOTS: Geometry = Geometry { slots: 2, bytes: 8, inline: 1, align: 1 };
-const FEW_BYTES: Geometry = Geometry { slots: 16, bytes: 16, inline: 1, align: 1 };
+const FEW_SLOTS: Geometry = Geometry { slots: 2, bytes: 8, inline: 1, align: 1, shuttles: 0, shuttle_len: 0 };
+const FEW_BYTES: Geometry =
+    Geometry { slots: 16, bytes: 16, inline: 1, align: 1, shuttles: 0, shuttle_len: 0 };
 
 #[test]
 fn a_slot_is_reused_only_after_its_release() {
@@ -130,4 +132,43 @@ fn both_ends_may_sleep() {
 #[test]
 fn a_sleeping_producer_is_woken_although_releases_come_in_batches() {
     transfer(2, FEW_BYTES, Waiting::Sleeping, &[3, 4, 4, 2, 4]);
+}
+
+/// Two parties send and receive as their scripts say, and write a number of their own into each shuttle.
+#[test]
+fn a_shuttle_has_one_holder_at_a_time() {
+    const GEOMETRY: Geometry = Geometry { shuttles: 1, shuttle_len: 2, ..FEW_BYTES };
+    fn play(party: usize, script: &str, rings: &[Memory; 2], cargo: &[Witness; 2]) {
+        let (outward, inward) = (&rings[party], &rings[1 - party]);
+        let (mut producer, mut consumer) = (Producer::new(GEOMETRY), Consumer::new(GEOMETRY));
+        let (mut shuttles, mut held) = (Shuttles::new(GEOMETRY), 1);
+        let cargo = |place: Place| match place.payload {
+            Payload::Shuttle(shuttle) => {
+                Some(&cargo[party ^ usize::from(!shuttle.is_ours()) ^ shuttle.index()])
+            }
+            _ => None,
+        };
+        let (mut sent, mut received) = (10 * party as u32, 10 * (1 - party) as u32);
+        for step in script.chars() {
+            if step == 's' {
+                let place = producer.reserve(outward, 2, &mut shuttles).expect("the ring has room");
+                assert_eq!(cargo(place).is_some(), held > 0);
+                (sent, held) = (sent + 1, 0.max(held - 1));
+                outward.contents(place).chain(cargo(place)).for_each(|cell| cell.set(sent));
+                producer.publish(outward, place);
+            } else {
+                let place = Waiting::Polling.until(&inward.consumer_bell, || consumer.peek(inward));
+                (received, held) = (received + 1, held + i32::from(cargo(place).is_some()));
+                assert!(inward.contents(place).chain(cargo(place)).all(|cell| cell.get() == received));
+                consumer.release(inward, place, &mut shuttles);
+            }
+        }
+    }
+    check(2, || {
+        let shared = Arc::new(([Memory::new(GEOMETRY), Memory::new(GEOMETRY)], <[Witness; 2]>::default()));
+        let theirs = Arc::clone(&shared);
+        let other = thread::spawn(move || play(1, "rssrr", &theirs.0, &theirs.1));
+        play(0, "ssrsr", &shared.0, &shared.1);
+        other.join().unwrap();
+    });
 }

@@ -1,8 +1,8 @@
-//! The memory of one ring, and frames read and written in place there.
+//! The memory of the two rings between a pair of ranks, and frames read and written in place there.
 //!
 //! Invariants:
-//! - **Sole ends**: the job has one [`Writer`] and one [`Reader`] for a channel, so the ring's rules on
-//!   places hold and each end may make references to its place.
+//! - **Sole ends**: the job has one [`Duplex`] at each end of a pair of channels, so the ring's rules on
+//!   places and shuttles hold and each end may make references to its place.
 //! - **Lasting**: the mapping is `'static`, so the pointers stay valid.
 //! - **In bounds**: the ring hands out only places inside its geometry, which is the channel's.
 #![expect(unsafe_code)]
@@ -14,12 +14,14 @@ use std::sync::atomic::AtomicU64;
 use zerocopy::FromBytes;
 
 use crate::os::memory::{Mapping, Shared, page_size, shared_struct};
-use crate::sync::ring::{Consumer, Geometry, Place, Producer, Words};
+use crate::stores::{Gauge, Stores};
+use crate::sync::ring::{Consumer, Geometry, Payload, Place, Producer, Shuttles, Words};
 use crate::transport::Header;
 
 /// The longest payload that travels in the same cache line as its header.
 pub(super) const INLINE: usize = 32;
 const LINE: usize = 64;
+const SHUTTLE_LEN: usize = 16 << 10;
 
 #[derive(FromBytes)]
 #[repr(C, align(64))]
@@ -40,60 +42,65 @@ shared_struct! {
     }
 }
 
-/// The sizes of a channel's two parts, which get their memory separately. Both are whole pages.
+/// The sizes of a channel's parts, in whole pages. The head gets its memory before the rest.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
     /// The control word and the slots.
     pub(super) head: usize,
-    /// Longer payloads.
-    pub(super) body: usize,
+    /// The ring of longer payloads, which the shuttles follow.
+    body: usize,
 }
 
 impl Shape {
-    /// Rings shrink as the node fills, so that those into one rank stay within a few megabytes.
+    /// Rings shrink as the node fills, so that those into one rank stay within a few megabytes. Those of a small job
+    /// exceed a core's own cache, since a line is much cheaper to write again once its reader has evicted it.
     pub(super) fn for_node(ranks: usize) -> Self {
         let share = |total: usize, least, most| {
             (total / ranks.next_power_of_two()).clamp(least, most).max(page_size())
         };
-        Self { head: share(128 << 10, 4 << 10, 16 << 10), body: share(4 << 20, 16 << 10, 512 << 10) }
+        Self { head: share(128 << 10, 4 << 10, 16 << 10), body: share(4 << 20, 16 << 10, 2 << 20) }
     }
 
     pub(super) fn len(self) -> usize {
-        self.head + self.body
+        self.head + self.body + (self.shuttles() * SHUTTLE_LEN).next_multiple_of(page_size())
+    }
+
+    fn shuttles(self) -> usize {
+        (self.body / 8 / SHUTTLE_LEN).min(Shuttles::MOST.into())
     }
 
     pub(super) fn geometry(self) -> Geometry {
         let slots = ((self.head - size_of::<Control>()) / LINE) as u32;
-        Geometry { slots, bytes: self.body as u32, inline: INLINE as u32, align: LINE as u32 }
+        Geometry {
+            slots,
+            bytes: self.body as u32,
+            inline: INLINE as u32,
+            align: LINE as u32,
+            shuttles: self.shuttles() as u32,
+            shuttle_len: SHUTTLE_LEN as u32,
+        }
     }
 }
 
-struct Channel {
+pub(super) struct Channel {
     control: &'static Control,
     slots: &'static [Slot],
     body: NonNull<u8>,
+    /// Those that this channel's writer has first.
+    shuttles: NonNull<u8>,
 }
 
 // SAFETY: the memory belongs to the process (Lasting), and the ring orders all access to it (Sole ends).
 unsafe impl Send for Channel {}
 
 impl Channel {
-    fn new(mapping: &'static Mapping, offset: usize, shape: Shape) -> Self {
+    pub(super) fn new(mapping: &'static Mapping, offset: usize, shape: Shape) -> Self {
         Self {
             control: mapping.get(offset),
             slots: mapping.slice(offset + size_of::<Control>(), shape.geometry().slots as usize),
             body: mapping.bytes(offset + shape.head, shape.body),
+            shuttles: mapping.bytes(offset + shape.head + shape.body, shape.shuttles() * SHUTTLE_LEN),
         }
-    }
-
-    #[inline(always)]
-    fn frame(&self, place: Place) -> (*mut Header, *mut [u8]) {
-        let slot = &self.slots[place.slot];
-        let payload = match place.offset {
-            None => slot.inline.get().cast(),
-            Some(offset) => self.body.as_ptr().wrapping_add(offset),
-        };
-        (slot.header.get(), std::ptr::slice_from_raw_parts_mut(payload, place.len))
     }
 }
 
@@ -109,69 +116,80 @@ impl Words for Channel {
     }
 }
 
-/// The sending end of a channel.
-pub(super) struct Writer {
-    channel: Channel,
-    ring: Producer,
+/// This rank's ends of both channels between it and one peer.
+pub(super) struct Duplex {
+    outward: Channel,
+    producer: Producer,
+    inward: Channel,
+    consumer: Consumer,
+    shuttles: Shuttles,
+    gauge: Gauge,
 }
 
-impl Writer {
-    /// The transport makes one for each channel out of its rank, and no other (Sole ends).
-    pub(super) fn new(mapping: &'static Mapping, offset: usize, shape: Shape) -> Self {
-        Self { channel: Channel::new(mapping, offset, shape), ring: Producer::new(shape.geometry()) }
+impl Duplex {
+    /// The transport makes one for each peer, and no other (Sole ends).
+    pub(super) fn new(outward: Channel, inward: Channel, shape: Shape) -> Self {
+        let (geometry, gauge) = (shape.geometry(), Gauge::default());
+        let (producer, consumer) = (Producer::new(geometry), Consumer::new(geometry));
+        Self { outward, producer, inward, consumer, shuttles: Shuttles::new(geometry), gauge }
+    }
+
+    /// The header and the payload at a place of one of the two channels.
+    #[inline(always)]
+    fn frame(&self, channel: &Channel, place: Place) -> (*mut Header, *mut [u8]) {
+        let slot = &channel.slots[place.slot];
+        let payload = match place.payload {
+            Payload::InSlot => slot.inline.get().cast(),
+            Payload::Run(offset) => channel.body.as_ptr().wrapping_add(offset),
+            Payload::Shuttle(shuttle) => {
+                let home = if shuttle.is_ours() { &self.outward } else { &self.inward };
+                home.shuttles.as_ptr().wrapping_add(shuttle.index() * SHUTTLE_LEN)
+            }
+        };
+        (slot.header.get(), std::ptr::slice_from_raw_parts_mut(payload, place.len))
     }
 
     /// Sends a frame whose `len` bytes of payload `fill` writes, if there is room.
     #[inline(always)]
-    pub(super) fn write(&mut self, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let Some(place) = self.ring.reserve(&self.channel, len) else { return false };
-        let (header_at, payload) = self.channel.frame(place);
+    pub(super) fn write(&mut self, header: Header, len: usize, fill: impl FnOnce(&mut [u8], Stores)) -> bool {
+        let Some(place) = self.producer.reserve(&self.outward, len, &mut self.shuttles) else { return false };
+        let (header_at, payload) = self.frame(&self.outward, place);
+        // A shuttle's lines are ours already.
+        let gauged = if let Payload::Run(_) = place.payload { len } else { 0 };
         // SAFETY: the place is ours until we publish it (Sole ends), and valid (In bounds, Lasting).
         unsafe {
             // The reader polls the slot's line, so we touch that last and all at once.
-            fill(&mut *payload);
+            fill(&mut *payload, self.gauge.begin(gauged));
+            self.gauge.end(gauged);
             header_at.write(header);
         }
-        self.ring.publish(&self.channel, place);
+        self.producer.publish(&self.outward, place);
         true
     }
-}
 
-/// The receiving end of a channel.
-pub(super) struct Reader {
-    channel: Channel,
-    ring: Consumer,
-}
-
-impl Reader {
-    /// The transport makes one for each channel into its rank, and no other (Sole ends).
-    pub(super) fn new(mapping: &'static Mapping, offset: usize, shape: Shape) -> Self {
-        Self { channel: Channel::new(mapping, offset, shape), ring: Consumer::new(shape.geometry()) }
-    }
-
-    /// The oldest frame, if there is one.
+    /// The oldest frame that has come, if there is one.
     #[inline(always)]
     pub(super) fn peek(&mut self) -> Option<Unread<'_>> {
-        let place = self.ring.peek(&self.channel)?;
-        Some(Unread { reader: self, place })
+        let place = self.consumer.peek(&self.inward)?;
+        Some(Unread { duplex: self, place })
     }
 }
 
 /// A frame that is still in its ring.
 pub(super) struct Unread<'a> {
-    reader: &'a mut Reader,
+    duplex: &'a mut Duplex,
     place: Place,
 }
 
 impl Unread<'_> {
     #[inline(always)]
     pub(super) fn is_inline(&self) -> bool {
-        self.place.offset.is_none()
+        self.place.payload == Payload::InSlot
     }
 
     #[inline(always)]
     pub(super) fn contents(&self) -> (&Header, &[u8]) {
-        let (header, payload) = self.reader.channel.frame(self.place);
+        let (header, payload) = self.duplex.frame(&self.duplex.inward, self.place);
         // SAFETY: the place is ours until `release`, which ends the borrow (Sole ends), and valid (In bounds).
         unsafe { (&*header, &*payload) }
     }
@@ -179,6 +197,7 @@ impl Unread<'_> {
     /// Returns whether the writer has gained room.
     #[inline(always)]
     pub(super) fn release(self) -> bool {
-        self.reader.ring.release(&self.reader.channel, self.place)
+        let Duplex { inward, consumer, shuttles, .. } = self.duplex;
+        consumer.release(inward, self.place, shuttles)
     }
 }

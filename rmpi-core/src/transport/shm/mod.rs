@@ -8,13 +8,14 @@ mod channel;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use channel::{INLINE, Reader, Shape, Unread, Writer};
+use channel::{Channel, Duplex, INLINE, Shape, Unread};
 
 use super::Header;
 use crate::error::Result;
 use crate::ids::{Peer, Seat};
 use crate::job::{MAX_RANKS, Member, TRANSPORT_OFFSET};
 use crate::os::memory::{Mapping, page_size, shared_struct};
+use crate::stores::Stores;
 use crate::sync::doorbell::Doorbell;
 
 shared_struct! {
@@ -28,11 +29,10 @@ shared_struct! {
 
 /// Both channels between this rank and one peer.
 struct Link {
-    writer: Writer,
+    duplex: Duplex,
     /// Payloads shorter than this have memory to travel in.
     ready_below: usize,
-    reader: Reader,
-    /// Whether the peer has opened the channel that `reader` reads.
+    /// Whether the peer has opened its channel to us.
     readable: bool,
     bell: Doorbell<'static>,
 }
@@ -86,9 +86,12 @@ impl Transport {
         self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
         self.links[peer.index()].get_or_insert_with(|| {
             Box::new(Link {
-                writer: Writer::new(mapping, outward, shape),
+                duplex: Duplex::new(
+                    Channel::new(mapping, outward, shape),
+                    Channel::new(mapping, inward, shape),
+                    shape,
+                ),
                 ready_below: 0,
-                reader: Reader::new(mapping, inward, shape),
                 readable: false,
                 bell: member.doorbell(peer),
             })
@@ -132,10 +135,10 @@ impl Transport {
         peer: Peer,
         header: Header,
         len: usize,
-        fill: impl FnOnce(&mut [u8]),
+        fill: impl FnOnce(&mut [u8], Stores),
     ) -> bool {
         let Some(link) = self.link(peer) else { return false };
-        let sent = len < link.ready_below && link.writer.write(header, len, fill);
+        let sent = len < link.ready_below && link.duplex.write(header, len, fill);
         if sent {
             link.bell.ring();
         }
@@ -183,7 +186,7 @@ impl Transport {
     #[inline(always)]
     pub(crate) fn peek(&mut self, peer: Peer) -> Option<Arrival<'_>> {
         let link = self.link(peer).filter(|link| link.readable)?;
-        Some(Arrival { frame: link.reader.peek()?, bell: link.bell })
+        Some(Arrival { frame: link.duplex.peek()?, bell: link.bell })
     }
 
     /// Like [`peek`](Self::peek), but quicker, and blind to a frame whose payload has more than a few words.

@@ -1,0 +1,143 @@
+//! How to write memory that another core is to read.
+//!
+//! An ordinary store must first take its line from the core that read it last. Between cores that share no cache that
+//! is several times slower than a streaming store, which goes straight to memory; between those that do, it is
+//! several times faster. Ranks move between cores, so a [`Gauge`] keeps timing both.
+#![cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+
+use std::sync::atomic::{Ordering, fence};
+use std::time::Instant;
+
+/// A shorter copy does not repay the fence that ends streaming stores.
+const SHORTEST: usize = 2 << 10;
+
+/// A kind of store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stores {
+    #[default]
+    Cached,
+    Streaming,
+}
+
+impl Stores {
+    /// How many bytes go between two timed copies while this kind is the better. Trying the worse costs more when
+    /// streaming wins.
+    fn interval(self) -> usize {
+        if self == Self::Cached { 256 << 10 } else { 1 << 20 }
+    }
+}
+
+/// Copies between slices of one length with streaming stores, where the processor has those.
+#[inline(never)]
+pub(crate) fn stream(from: &[u8], to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        // SAFETY: any bytes are a valid vector.
+        let (head, vectors, tail) = unsafe { to.align_to_mut::<__m128i>() };
+        let (start, rest) = from.split_at(head.len());
+        let (middle, end) = rest.split_at(size_of_val(vectors));
+        head.copy_from_slice(start);
+        tail.copy_from_slice(end);
+        // SAFETY: each load has its 16 bytes and each store is aligned. The fence makes the stores ordinary ones before
+        // anything else can touch their memory.
+        unsafe {
+            for (source, target) in middle.as_chunks::<16>().0.iter().zip(vectors) {
+                _mm_stream_si128(target, _mm_loadu_si128(source.as_ptr().cast()));
+            }
+            _mm_sfence();
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    to.copy_from_slice(from);
+}
+
+/// Chooses the stores for one writer's copies, by timing each kind now and then.
+#[derive(Debug, Default)]
+pub(crate) struct Gauge {
+    better: Stores,
+    /// The bytes since the last timed copy.
+    untimed: usize,
+    trials: usize,
+    /// The latest nanoseconds per KiB of each kind. Their least counts, as an interruption only ever adds time.
+    costs: [[u32; 3]; 2],
+    started: Option<Instant>,
+}
+
+impl Gauge {
+    /// The stores for a copy of `len` bytes, which [`end`](Self::end) must follow.
+    #[inline(always)]
+    pub(crate) fn begin(&mut self, len: usize) -> Stores {
+        if len < SHORTEST { Stores::Cached } else { self.begin_long(len) }
+    }
+
+    #[inline(never)]
+    fn begin_long(&mut self, len: usize) -> Stores {
+        self.untimed += len;
+        if self.untimed < self.better.interval() {
+            return self.better;
+        }
+        self.untimed = 0;
+        self.started = Some(settled_time());
+        [Stores::Cached, Stores::Streaming][self.trials % 2]
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&mut self, len: usize) {
+        if len >= SHORTEST && self.started.is_some() {
+            self.end_trial(len);
+        }
+    }
+
+    #[cold]
+    fn end_trial(&mut self, len: usize) {
+        let Some(started) = self.started.take() else { return };
+        self.record(
+            u32::try_from((settled_time() - started).as_nanos() * 1024 / len as u128).unwrap_or(u32::MAX),
+        );
+    }
+
+    fn record(&mut self, cost: u32) {
+        self.costs[self.trials % 2][self.trials / 2] = cost;
+        self.trials = (self.trials + 1) % 6;
+        let [cached, streaming] = self.costs.map(|costs| costs.into_iter().fold(u32::MAX, u32::min));
+        // Streaming also slows the reader, who then finds nothing in any cache.
+        self.better = if cached / 2 > streaming { Stores::Streaming } else { Stores::Cached };
+    }
+}
+
+/// The time when all earlier stores have landed.
+fn settled_time() -> Instant {
+    fence(Ordering::SeqCst);
+    Instant::now()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn streaming_copies_every_length_at_every_alignment() {
+        let from: Vec<u8> = (1..=200).collect();
+        for (start, len) in (0..33).flat_map(|start| (0..100).map(move |len| (start, len))) {
+            let (mut to, mut expected) = (vec![0; 140], vec![0; 140]);
+            stream(&from[3..][..len], &mut to[start..][..len]);
+            expected[start..][..len].copy_from_slice(&from[3..][..len]);
+            assert_eq!(to, expected);
+        }
+    }
+
+    #[test]
+    fn a_gauge_follows_lasting_changes_and_ignores_interruptions() {
+        let mut gauge = Gauge::default();
+        let mut after = |costs: &[u32]| {
+            costs.iter().for_each(|&cost| gauge.record(cost));
+            gauge.better
+        };
+        assert_eq!(after(&[30, 60, 30, 60, 30, 60]), Stores::Cached);
+        assert_eq!(after(&[9000, 60, 9000, 60, 30, 60]), Stores::Cached);
+        assert_eq!(after(&[450, 60, 450, 60, 450, 60]), Stores::Streaming);
+        assert_eq!(after(&[450, 9000]), Stores::Streaming);
+        assert_eq!(after(&[30]), Stores::Cached);
+    }
+}

@@ -2,4 +2,4 @@
 
 pub use rmpi_safe::prelude::*;
 
-pub use crate::{AsyncComm, AsyncDynamicWindow, AsyncEpoch, AsyncWindow, Completion};
+pub use crate::{AsyncComm, AsyncDynamicWindow, AsyncEpoch, AsyncFile, AsyncWindow, Completion};

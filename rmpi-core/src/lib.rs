@@ -33,4 +33,6 @@ pub mod comm;
 
 pub mod rma;
 
+pub mod io;
+
 pub mod runtime;

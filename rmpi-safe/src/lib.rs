@@ -19,6 +19,7 @@ pub mod datatype;
 pub mod environment;
 pub mod error;
 pub mod ffi;
+pub mod file;
 pub mod info;
 pub mod launch;
 pub mod operation;

@@ -6,6 +6,7 @@ pub use crate::collective::Collectives;
 pub use crate::collective::SerializedCollectives;
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
 pub use crate::error::{ErrorHandler, ErrorHandling, Result};
+pub use crate::file::{DataRepresentation, File, FileView, OpenOptions, UpTo};
 pub use crate::info::{CommHints, CommunicatorInfo, FileHints, Info};
 pub use crate::operation::{ElementOperation, Op, SystemOperation};
 #[cfg(feature = "serde")]

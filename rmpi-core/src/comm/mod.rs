@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use hints::CommHints;
 pub use split::SplitType;
+pub(crate) use vote::digest;
 
 use self::arrange::Shape;
 use crate::attribute::{Attributes, Host};

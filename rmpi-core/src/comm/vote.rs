@@ -47,7 +47,7 @@ pub(super) struct Ballot {
 pub(super) const NO_COLOR: u32 = u32::MAX;
 
 /// A number that differs, all but certainly, for different values, and is the same in every process.
-pub(super) fn digest(value: impl Hash) -> u64 {
+pub(crate) fn digest(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 

@@ -100,6 +100,25 @@ impl Contents {
         self.sole_old_type().into_iter().chain(self.fields().iter().map(|field| &field.datatype))
     }
 
+    /// The same, to be replaced.
+    pub(crate) fn old_types_mut(&mut self) -> Vec<&mut Datatype> {
+        match self {
+            Self::Named(_) => Vec::new(),
+            Self::Struct(fields) => fields.iter_mut().map(|field| &mut field.datatype).collect(),
+            Self::Duplicate(old)
+            | Self::Contiguous { old, .. }
+            | Self::Vector { old, .. }
+            | Self::HVector { old, .. }
+            | Self::Indexed { old, .. }
+            | Self::HIndexed { old, .. }
+            | Self::IndexedBlock { old, .. }
+            | Self::HIndexedBlock { old, .. }
+            | Self::Subarray { old, .. }
+            | Self::Darray { old, .. }
+            | Self::Resized { old, .. } => vec![old],
+        }
+    }
+
     pub(super) fn fields(&self) -> &[Field] {
         if let Self::Struct(fields) = self { fields } else { &[] }
     }

@@ -18,6 +18,7 @@ mod primitive;
 mod retained;
 mod runs;
 mod signature;
+mod stripe;
 #[cfg(test)]
 mod tests;
 mod visit;
@@ -32,3 +33,4 @@ pub use primitive::{Number, Primitive};
 pub use retained::{RetainedBuffer, RetainedBufferMut};
 pub(crate) use runs::copy_bytes;
 pub use signature::Signature;
+pub(crate) use stripe::{gather_evenly, scatter_evenly};

@@ -21,10 +21,21 @@ impl Representation {
     }
 }
 
+fn swap<const N: usize>(packed: &mut [u8], reverse: impl Fn([u8; N]) -> [u8; N]) {
+    packed.as_chunks_mut().0.iter_mut().for_each(|scalar| *scalar = reverse(*scalar));
+}
+
 /// Reverses each scalar in the packed bytes of whole elements.
 fn reverse_scalars(layout: &Layout, packed: &mut [u8]) {
     if let Some(primitive) = layout.primitive() {
-        return packed.chunks_exact_mut(primitive.component().size()).for_each(<[u8]>::reverse);
+        // Loops with a fixed length compile to byte swaps.
+        return match primitive.component().size() {
+            1 => {}
+            2 => swap(packed, |bytes| u16::from_be_bytes(bytes).to_le_bytes()),
+            4 => swap(packed, |bytes| u32::from_be_bytes(bytes).to_le_bytes()),
+            8 => swap(packed, |bytes| u64::from_be_bytes(bytes).to_le_bytes()),
+            size => packed.chunks_exact_mut(size).for_each(<[u8]>::reverse),
+        };
     }
     for mut element in packed.chunks_exact_mut(layout.size().max(1)) {
         for (count, member) in members(layout.contents(), layout.size()) {

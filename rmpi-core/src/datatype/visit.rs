@@ -21,17 +21,32 @@ impl Layout {
         mut visit: impl FnMut(isize, usize),
     ) {
         check_range("bytes", packed_offset, packed_len, count.saturating_mul(self.size()));
-        if packed_len == 0 {
-            return;
-        }
-        let (plan, mut pending) = (&self.geometry.plan, None::<(isize, usize)>);
+        let mut pending = None::<(isize, usize)>;
         let mut merge = |at: isize, len: usize| match &mut pending {
             Some((start, run)) if start.wrapping_add_unsigned(*run) == at => *run += len,
             _ => pending.replace((at, len)).into_iter().for_each(|(at, len)| visit(at, len)),
         };
-        row(plan, plan.offset, self.extent(), packed_offset..packed_offset + packed_len, &mut merge);
+        self.for_each_stripe(packed_offset..packed_offset + packed_len, &mut |at, len, count, stride| {
+            (0..count).for_each(|index| merge(step(at, index, stride), len));
+        });
         pending.into_iter().for_each(|(at, len)| visit(at, len));
     }
+
+    /// Like [`for_each_run`](Self::for_each_run), for a range of the packed bytes of an endless row of elements.
+    /// Runs at even distances come in one call, and adjacent ones may come apart.
+    pub(crate) fn for_each_stripe(&self, packed: Range<usize>, visit: Visit<'_>) {
+        let plan = &self.geometry.plan;
+        if !packed.is_empty() {
+            row(plan, plan.offset, self.extent(), packed, visit);
+        }
+    }
+}
+
+/// Gets `(displacement, len, count, stride)` for `count` runs of `len` bytes.
+type Visit<'a> = &'a mut dyn FnMut(isize, usize, usize, isize);
+
+fn step(at: isize, count: usize, stride: isize) -> isize {
+    at.wrapping_add(stride.wrapping_mul(count.cast_signed()))
 }
 
 /// The share of `range` that falls on the `size` bytes at `start`, counted from those.
@@ -45,20 +60,28 @@ fn items(range: Range<usize>, size: usize) -> impl Iterator<Item = (usize, Range
         .map(move |index| (index, share(&range, index * size, size)))
 }
 
-fn run(at: isize, range: Range<usize>, visit: &mut dyn FnMut(isize, usize)) {
-    visit(at.wrapping_add_unsigned(range.start), range.len());
+fn run(at: isize, range: Range<usize>, visit: Visit<'_>) {
+    visit(at.wrapping_add_unsigned(range.start), range.len(), 1, 0);
 }
 
-fn row(body: &Plan, at: isize, stride: isize, range: Range<usize>, visit: &mut dyn FnMut(isize, usize)) {
+fn row(body: &Plan, at: isize, stride: isize, range: Range<usize>, visit: Visit<'_>) {
     if body.gapless && stride == body.size.cast_signed() {
         return run(at, range, visit);
     }
-    for (index, share) in items(range, body.size) {
-        single(body, at.wrapping_add(stride.wrapping_mul(index.cast_signed())), share, visit);
+    let one_by_one = |range: Range<usize>, visit: Visit<'_>| {
+        items(range, body.size)
+            .for_each(|(index, share)| single(body, step(at, index, stride), share, visit));
+    };
+    let whole = range.start.div_ceil(body.size)..range.end / body.size;
+    if !body.gapless || whole.is_empty() {
+        return one_by_one(range, visit);
     }
+    one_by_one(range.start..whole.start * body.size, visit);
+    visit(step(at, whole.start, stride), body.size, whole.len(), stride);
+    one_by_one(whole.end * body.size..range.end, visit);
 }
 
-fn single(plan: &Plan, at: isize, range: Range<usize>, visit: &mut dyn FnMut(isize, usize)) {
+fn single(plan: &Plan, at: isize, range: Range<usize>, visit: Visit<'_>) {
     match &plan.shape {
         Shape::Run => run(at, range, visit),
         Shape::Strided { stride, body } => row(body, at, *stride, range, visit),

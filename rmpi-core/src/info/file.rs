@@ -1,8 +1,9 @@
-//! The hints that MPI reserves for files.
+//! The hints of files, and the settings that follow from them.
 
 use typed_builder::TypedBuilder;
 
 use super::{ASSERTED_KINDS, Info};
+use crate::error::Result;
 
 /// How a file will be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,16 @@ pub enum AccessStyle {
 }
 
 impl AccessStyle {
+    const ALL: [Self; 7] = [
+        Self::ReadOnce,
+        Self::WriteOnce,
+        Self::ReadMostly,
+        Self::WriteMostly,
+        Self::Sequential,
+        Self::ReverseSequential,
+        Self::Random,
+    ];
+
     fn name(&self) -> &'static str {
         match self {
             Self::ReadOnce => "read_once",
@@ -37,8 +48,8 @@ impl AccessStyle {
     }
 }
 
-/// The hints that MPI reserves for a file. Convert them into an [`Info`], which gets those that were set, each
-/// under the name of its setter. All ranks must give them alike, except for the first two.
+/// The hints that MPI reserves for a file, and one of rmpi's. Convert them into an [`Info`], which gets those that
+/// were set, each under the name of its setter. All ranks must give them alike, except for the first three.
 ///
 /// ```
 /// # use rmpi_core::info::{AccessStyle, FileHints, Info};
@@ -55,11 +66,13 @@ pub struct FileHints {
     /// `mpi_assert_memory_alloc_kinds`: the only kinds of memory that buffers lie in, between commas.
     #[builder(setter(into))]
     memory_alloc_kinds: Option<String>,
+    /// Whether this rank may access elements that lie close together with one system call, holes included.
+    data_sieving: Option<bool>,
     /// Whether some ranks may collect the others' data in a collective access.
     collective_buffering: Option<bool>,
     /// The bytes that such a rank accesses at a time.
     cb_block_size: Option<usize>,
-    /// The bytes of buffer that such a rank may use.
+    /// The bytes of all blocks that the ranks of one machine collect at a time.
     cb_buffer_size: Option<usize>,
     /// The number of machines that collect.
     cb_nodes: Option<usize>,
@@ -98,6 +111,7 @@ impl From<FileHints> for Info {
         let pairs = [
             ("access_style", hints.access_style.map(styles)),
             (ASSERTED_KINDS, hints.memory_alloc_kinds),
+            ("data_sieving", hints.data_sieving.as_ref().map(bool::to_string)),
             ("collective_buffering", hints.collective_buffering.as_ref().map(bool::to_string)),
             ("cb_block_size", number(hints.cb_block_size)),
             ("cb_buffer_size", number(hints.cb_buffer_size)),
@@ -113,5 +127,88 @@ impl From<FileHints> for Info {
             ("striping_unit", number(hints.striping_unit)),
         ];
         Self::of_present(pairs)
+    }
+}
+
+/// What a file's hints have decided.
+#[derive(Clone, Debug)]
+pub(crate) struct FileSettings {
+    pub(crate) access_style: Vec<AccessStyle>,
+    pub(crate) data_sieving: bool,
+    pub(crate) collective_buffering: bool,
+    cb_block_size: usize,
+    pub(crate) cb_buffer_size: usize,
+    pub(crate) cb_nodes: usize,
+    pub(crate) file_perm: u32,
+}
+
+impl Default for FileSettings {
+    fn default() -> Self {
+        Self {
+            access_style: Vec::new(),
+            data_sieving: true,
+            collective_buffering: true,
+            cb_block_size: 512 << 10,
+            cb_buffer_size: 4 << 20,
+            cb_nodes: 32,
+            file_perm: 0o666,
+        }
+    }
+}
+
+impl FileSettings {
+    /// The keys that all ranks must give alike.
+    pub(crate) const COMMON: [&str; 13] = [
+        "collective_buffering",
+        "cb_block_size",
+        "cb_buffer_size",
+        "cb_nodes",
+        "chunked",
+        "chunked_item",
+        "chunked_size",
+        "file_perm",
+        "io_node_list",
+        "nb_proc",
+        "num_io_nodes",
+        "striping_factor",
+        "striping_unit",
+    ];
+
+    /// The same, changed by the hints in `info`.
+    pub(crate) fn with(&self, info: &Info) -> Result<Self> {
+        let amount = |key| {
+            let read = |value: &str| value.parse().ok().filter(|amount| (1..=1 << 30).contains(amount));
+            info.interpret(key, "a number from 1 to 1073741824", read)
+        };
+        let styles = info.interpret("access_style", "a list of MPI's access styles", |_| {
+            let style = |name| AccessStyle::ALL.into_iter().find(|style| style.name() == name);
+            info.list("access_style")?.map(style).collect()
+        })?;
+        let permissions = info.interpret("file_perm", "an octal number up to 7777", |value| {
+            u32::from_str_radix(value, 8).ok().filter(|&bits| bits <= 0o7777)
+        })?;
+        Ok(Self {
+            access_style: styles.unwrap_or_else(|| self.access_style.clone()),
+            data_sieving: info.boolean("data_sieving")?.unwrap_or(self.data_sieving),
+            collective_buffering: info.boolean("collective_buffering")?.unwrap_or(self.collective_buffering),
+            cb_block_size: amount("cb_block_size")?.unwrap_or(self.cb_block_size),
+            cb_buffer_size: amount("cb_buffer_size")?.unwrap_or(self.cb_buffer_size),
+            cb_nodes: amount("cb_nodes")?.unwrap_or(self.cb_nodes),
+            file_perm: permissions.unwrap_or(self.file_perm),
+        })
+    }
+
+    /// The bytes that a collector serves at a time.
+    pub(crate) fn block_size(&self) -> usize {
+        self.cb_block_size.min(self.cb_buffer_size)
+    }
+
+    /// The hints that can be changed at any time and have defaults, with those.
+    pub(crate) fn defaults() -> Info {
+        let Self { data_sieving, collective_buffering, cb_block_size, cb_buffer_size, cb_nodes, .. } =
+            Self::default();
+        let hints =
+            FileHints::builder().data_sieving(data_sieving).collective_buffering(collective_buffering);
+        hints.cb_block_size(cb_block_size).cb_buffer_size(cb_buffer_size).cb_nodes(cb_nodes).build().into()
     }
 }

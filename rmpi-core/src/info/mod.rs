@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, btree_map};
 use std::fmt;
 use std::str::FromStr;
 
+pub(crate) use file::FileSettings;
 pub use file::{AccessStyle, FileHints};
 pub(crate) use hints::{ASSERTED_KINDS, Hints, MEMORY_KINDS, MEMORY_KINDS_KEY};
 

@@ -1,6 +1,7 @@
 //! The only place that makes system calls.
 
 pub(crate) mod cores;
+pub(crate) mod disk;
 mod file_io;
 pub(crate) mod foreign;
 pub(crate) mod futex;

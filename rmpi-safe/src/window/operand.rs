@@ -144,9 +144,9 @@ impl<T> Sink<T> for Own {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Shaped<X> {
-    inner: X,
-    count: usize,
-    datatype: OwnedDatatype,
+    pub(crate) inner: X,
+    pub(crate) count: usize,
+    pub(crate) datatype: OwnedDatatype,
 }
 
 impl<X> Shaped<X> {
@@ -163,7 +163,7 @@ impl<X> Shaped<X> {
 
 impl<T: Equivalence> Selection<T> {
     /// The selection as one end of a one-sided transfer: on a buffer, on a range of the own part, or at a target's
-    /// offset or address.
+    /// offset or address. On a buffer it also serves a [`File`](crate::file::File).
     pub fn on<X>(&self, inner: X) -> Shaped<X> {
         Shaped::new(inner, self.repetitions(), self.datatype())
     }

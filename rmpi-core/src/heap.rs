@@ -10,7 +10,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::ensure;
 use crate::error::Result;
 use crate::job::Member;
-use crate::os::memory::{Mapping, check_room, page_size};
+use crate::os::memory::{Mapping, page_size};
+use crate::os::room;
 
 /// No machine has this much memory, and sums of such sizes cannot overflow.
 pub(crate) const MAX_BYTES: usize = 1 << 46;
@@ -51,6 +52,14 @@ struct Piece {
 }
 
 impl Piece {
+    /// Takes a step at a time, because other processes may be taking memory too.
+    fn commit(&self, start: usize, len: usize) -> Result<()> {
+        (0..len).step_by(room::STEP).try_for_each(|done| {
+            room::check(len - done)?;
+            self.member.file().commit(self.extent.offset + (start + done) as u64, room::STEP.min(len - done))
+        })
+    }
+
     fn discard(&self) {
         self.member.file().discard(self.extent.offset, self.extent.whole_len());
     }
@@ -70,14 +79,16 @@ fn users(mapping: &Mapping) -> &AtomicU64 {
 
 impl Lease {
     /// A new piece of `len` bytes. The first `committed` have memory, and the others once somebody
-    /// [commits](Self::commit) them.
+    /// [commits](Self::commit) them. A piece that starts with any memory must have room for all of it.
     pub(crate) fn create(member: &'static Member, len: usize, committed: usize) -> Result<Self> {
         ensure!(len <= MAX_BYTES, NoMem, "cannot get {len} bytes of shared memory");
-        check_room(committed)?;
+        room::check(if committed > 0 { len } else { 0 })?;
         let mut extent = Extent { offset: 0, len: len as u64 };
         extent.offset = member.reserve(extent.whole_len() as u64)?;
         let mapping = member.file().map(extent.offset, extent.whole_len())?;
-        member.file().commit(extent.offset, page_size() + committed)?;
+        let mut piece = Piece { member, extent, is_garbage: true };
+        piece.commit(0, page_size() + committed)?;
+        piece.is_garbage = false;
         users(&mapping).store(1, Ordering::Relaxed);
         Ok(Self::hold(member, extent, mapping))
     }
@@ -107,10 +118,7 @@ impl Lease {
 
     /// Gives memory to `len` bytes at `offset`. It starts as zeros, and committing it again changes nothing.
     pub(crate) fn commit(&self, offset: usize, len: usize) -> Result<()> {
-        if len == 0 {
-            return Ok(());
-        }
-        self.piece.member.file().commit(self.piece.extent.offset + (page_size() + offset) as u64, len)
+        self.piece.commit(page_size() + offset, len)
     }
 
     /// Gives back the memory of whole pages that nobody uses.

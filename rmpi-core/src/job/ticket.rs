@@ -62,7 +62,8 @@ impl Ticket {
         let ticket = text.to_str().and_then(Self::parse).ok_or_else(|| {
             error!(Spawn, "{VARIABLE}={text:?} was not set by a launcher of this version of rmpi")
         })?;
-        if let Some(fd) = ticket.file.claim()? {
+        let claimed = ticket.file.claim().map_err(|cause| error!(Spawn, "cannot join the job: {cause}"))?;
+        if let Some(fd) = claimed {
             return Ok(Some((ticket, Roster::open(fd.into(), ticket.size)?)));
         }
         // Either a wrapper has closed our descriptors, as Python's `subprocess` does, or a rank started us.

@@ -8,13 +8,16 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::io::retry_on_intr;
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::process::{Resource, getrlimit};
 use zerocopy::FromBytes;
 
+use super::room::MappingPermit;
 use crate::error::Result;
 use crate::{ensure, error};
 
@@ -23,9 +26,9 @@ pub(crate) fn page_size() -> usize {
     rustix::param::page_size()
 }
 
-/// Refuses more memory than the machine has. The kernel would meet such a request by killing processes.
+/// Refuses more memory than the machine has at all, which its ranks judge alike. [`room`](super::room) knows what is free.
 pub(crate) fn check_room(len: usize) -> Result<()> {
-    static LIMIT: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
         let info = rustix::system::sysinfo();
         (info.totalram + info.totalswap) * u64::from(info.mem_unit)
     });
@@ -80,7 +83,15 @@ impl SharedFile {
 
     /// Backs a range with zeroed memory, growing the file as needed, so that touching it cannot fault.
     pub(crate) fn commit(&self, offset: u64, len: usize) -> Result<()> {
-        check_room(len)?;
+        static FILE_LIMIT: LazyLock<u64> =
+            LazyLock::new(|| getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
+        let limit = *FILE_LIMIT;
+        // The kernel kills a process that goes past the limit, however sparse the file.
+        ensure!(
+            offset + len as u64 <= limit,
+            NoMem,
+            "shared memory is a vast, sparse file, but `ulimit -f` limits files to {limit} bytes"
+        );
         retry_on_intr(|| fallocate(&self.0, FallocateFlags::empty(), offset, len as u64))
             .map_err(|cause| error!(NoMem, "cannot get {len} bytes of shared memory: {cause}"))
     }
@@ -93,11 +104,12 @@ impl SharedFile {
 
     /// Maps `len` bytes from a page-aligned offset. Touch only what some process has committed.
     pub(crate) fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
+        let _permit = MappingPermit::take()?;
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::NORESERVE);
         // SAFETY: the kernel chooses the address, so no existing memory is affected.
         let base = unsafe { mmap(ptr::null_mut(), len, access, flags, &self.0, offset) }
             .map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
-        Ok(Mapping { base: NonNull::new(base.cast()).expect("mmap never chooses address 0"), len })
+        Ok(Mapping { base: NonNull::new(base.cast()).expect("mmap never chooses address 0"), len, _permit })
     }
 }
 
@@ -118,6 +130,7 @@ impl AsFd for SharedFile {
 pub(crate) struct Mapping {
     base: NonNull<u8>,
     len: usize,
+    _permit: MappingPermit,
 }
 
 // SAFETY: a mapping belongs to the process and not to a thread (Mapped).

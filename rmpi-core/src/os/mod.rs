@@ -14,5 +14,6 @@ pub(crate) mod membarrier;
 pub(crate) mod memory;
 pub(crate) mod poller;
 pub(crate) mod process;
+pub(crate) mod room;
 pub(crate) mod signal;
 pub(crate) mod threads;

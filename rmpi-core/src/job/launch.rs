@@ -4,6 +4,8 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
+use std::sync::OnceLock;
+use std::thread;
 use std::time::Duration;
 
 use typed_builder::TypedBuilder;
@@ -85,7 +87,7 @@ impl Launch {
     /// Like [`run`](Self::run), but gives the ranks' output to `sink`, some whole lines at a time.
     ///
     /// Only a rank's last line, a prompt on a terminal and a line of over 1 MiB come without their end.
-    pub fn run_capturing(&self, mut sink: impl FnMut(Rank, Stream, &[u8])) -> Result<(), Failure> {
+    pub fn run_capturing(&self, mut sink: impl FnMut(Rank, Stream, &[u8]) + Send) -> Result<(), Failure> {
         let sink: Sink<'_> = &mut |rank, stream, text| {
             sink(rank, stream, text);
             Ok(())
@@ -100,9 +102,14 @@ impl Launch {
         allow_descriptors(needed).map_err(|limit| {
             error!(Spawn, "starting {size} ranks takes {needed} open files, and the limit is {limit}")
         })?;
-        let mut watch = Watch::new(self, &roster, sink)?;
-        let started = self.start(&roster, &mut watch, piped);
-        watch.finish(started)
+        let (sink, lost_output) = (piped.then_some(sink), OnceLock::new());
+        thread::scope(|scope| {
+            let mut watch =
+                Watch::new(self, &roster, scope, sink.map(|sink| sink as Sink<'_>), &lost_output)?;
+            let started = self.start(&roster, &mut watch, piped);
+            watch.finish(started)
+        })?;
+        lost_output.into_inner().map_or(Ok(()), |error| Err(error.into()))
     }
 
     fn start(&self, roster: &Roster, watch: &mut Watch<'_>, piped: bool) -> Result<(), Failure> {

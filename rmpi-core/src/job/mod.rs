@@ -4,6 +4,7 @@
 //! `TRANSPORT_OFFSET` and a heap from `HEAP_OFFSET` up. A [`Launch`] creates the file, starts the ranks and
 //! watches them. Each rank finds the file by the ticket in its environment and becomes a `Member`.
 
+mod carrier;
 mod failure;
 mod launch;
 mod member;

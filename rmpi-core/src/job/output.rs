@@ -34,7 +34,7 @@ pub enum Stream {
 }
 
 /// Takes a rank's text: some whole lines or, where it cannot wait for the rest, part of one.
-pub(super) type Sink<'a> = &'a mut dyn FnMut(Rank, Stream, &[u8]) -> io::Result<()>;
+pub(super) type Sink<'a> = &'a mut (dyn FnMut(Rank, Stream, &[u8]) -> io::Result<()> + Send);
 
 /// The launcher's end of one stream of one rank.
 #[derive(Debug)]

@@ -1,15 +1,18 @@
-//! The launcher's loop: it carries output, relays signals, and ends the job at the first failure or deadlock.
+//! The launcher's loop: it relays signals, and ends the job at the first failure or deadlock.
 
-use std::io::{self, ErrorKind, IsTerminal, PipeReader, PipeWriter};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::OnceLock;
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use super::output::{PIPE_CAPACITY, Sink, Stream, Tap};
+use super::carrier::Carrier;
+use super::output::Sink;
 use super::roster::{Roster, Stage};
 use super::waits::Detector;
 use super::{Failure, Launch};
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::{Rank, Seat};
 use crate::os::poller::Poller;
 use crate::os::process::{Child, Exit};
@@ -18,9 +21,6 @@ use crate::os::signal::Inbox;
 /// How long ranks that handle a relayed signal may outlive one that it killed.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// How long an unfinished line of the rank that reads the terminal is held back. It may be a prompt.
-const PROMPT_DELAY: Duration = Duration::from_millis(100);
-
 /// What a descriptor in the poller belongs to.
 #[derive(Clone, Copy)]
 enum Source {
@@ -28,8 +28,6 @@ enum Source {
     Signals,
     /// The child with this index.
     Child(usize),
-    /// The tap with this index.
-    Tap(usize),
 }
 
 impl Source {
@@ -37,14 +35,16 @@ impl Source {
         match self {
             Self::Lifeline => 0,
             Self::Signals => 1,
-            Self::Child(index) => (index as u64) << 2 | 2,
-            Self::Tap(index) => (index as u64) << 2 | 3,
+            Self::Child(index) => index as u64 + 2,
         }
     }
 
     fn of(key: u64) -> Self {
-        let index = (key >> 2) as usize;
-        [Self::Lifeline, Self::Signals, Self::Child(index), Self::Tap(index)][key as usize & 3]
+        match key {
+            0 => Self::Lifeline,
+            1 => Self::Signals,
+            _ => Self::Child(key as usize - 2),
+        }
     }
 }
 
@@ -53,7 +53,9 @@ pub(super) struct Watch<'a> {
     launch: &'a Launch,
     roster: &'a Roster,
     detector: Detector<'a>,
-    sink: Sink<'a>,
+    /// Absent if the ranks write for themselves.
+    carrier: Option<Carrier>,
+    lost_output: &'a OnceLock<Error>,
     poller: Poller,
     /// Wrapped ranks die when the reading end closes.
     lifeline: (PipeReader, PipeWriter),
@@ -61,11 +63,6 @@ pub(super) struct Watch<'a> {
     /// By rank, until they are reaped.
     children: Vec<Option<Child>>,
     running: usize,
-    /// Two for each rank, until they end.
-    taps: Vec<Option<Tap>>,
-    buffer: Vec<u8>,
-    interactive: bool,
-    prompt_due: Option<Instant>,
     /// The last signal that was relayed.
     relayed: Option<i32>,
     /// A failure that lets the other ranks run on.
@@ -75,7 +72,13 @@ pub(super) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub(super) fn new(launch: &'a Launch, roster: &'a Roster, sink: Sink<'a>) -> Result<Self> {
+    pub(super) fn new(
+        launch: &'a Launch,
+        roster: &'a Roster,
+        scope: &'a Scope<'a, '_>,
+        sink: Option<Sink<'a>>,
+        lost_output: &'a OnceLock<Error>,
+    ) -> Result<Self> {
         let (poller, lifeline) = (Poller::new()?, io::pipe()?);
         poller.add(&lifeline.0, Source::Lifeline.key())?;
         let inbox = launch.relay_signals.then(Inbox::open).transpose()?;
@@ -89,16 +92,15 @@ impl<'a> Watch<'a> {
             launch,
             roster,
             detector: Detector::new(roster)?,
-            sink,
+            carrier: sink
+                .map(|sink| Carrier::start(scope, sink, lost_output, lifeline.1.try_clone()?))
+                .transpose()?,
+            lost_output,
             poller,
             lifeline,
             inbox,
             children: Vec::new(),
             running: 0,
-            taps: Vec::new(),
-            buffer: vec![0; PIPE_CAPACITY],
-            interactive: io::stdin().is_terminal(),
-            prompt_due: None,
             relayed: None,
             failure: None,
             deadline: launch.timeout.and_then(deadline),
@@ -116,9 +118,8 @@ impl<'a> Watch<'a> {
         self.poller.add(&child, Source::Child(index).key()).map_err(cannot_watch)?;
         self.children.push(Some(child));
         self.running += 1;
-        for (pipe, stream) in pipes.into_iter().flatten().zip([Stream::Stdout, Stream::Stderr]) {
-            self.poller.add(&pipe, Source::Tap(self.taps.len()).key()).map_err(cannot_watch)?;
-            self.taps.push(Some(Tap::new(Rank::at(index), stream, pipe)));
+        if let Some((carrier, pipes)) = self.carrier.as_mut().zip(pipes) {
+            carrier.add(Rank::at(index), pipes).map_err(cannot_watch)?;
         }
         // Starting thousands of ranks takes seconds, which a failure should not have to wait for.
         if self.children.len().is_multiple_of(32) { self.turn(Some(Instant::now())) } else { Ok(()) }
@@ -129,15 +130,11 @@ impl<'a> Watch<'a> {
         let mut outcome = started;
         while outcome.is_ok() && self.running > 0 {
             let deadline = self.deadline.as_ref().map(|(time, _)| *time);
-            outcome =
-                self.turn(deadline.into_iter().chain(self.prompt_due).chain([self.detector.due()]).min());
+            outcome = self.turn(deadline.into_iter().chain([self.detector.due()]).min());
         }
         // Killing all before reaping any lets them die side by side.
         self.children.iter().flatten().for_each(Child::kill);
         self.children.clear();
-        for index in 0..self.taps.len() {
-            outcome = outcome.and(self.close_tap(index));
-        }
         self.failure.map_or(outcome, Err)
     }
 
@@ -149,15 +146,9 @@ impl<'a> Watch<'a> {
                 Source::Lifeline => self.check_roster()?,
                 Source::Signals => self.relay_signals(),
                 Source::Child(index) => self.bury(index)?,
-                Source::Tap(index) => self.carry_output(index)?,
             }
         }
         let now = Instant::now();
-        if self.prompt_due.take_if(|time| *time <= now).is_some() {
-            for tap in self.taps[..2].iter_mut().flatten() {
-                tap.flush(self.sink).or_else(output_error)?;
-            }
-        }
         match self.deadline.take_if(|(time, _)| *time <= now) {
             Some((_, Failure::TimedOut(limit, _))) => Err(Failure::TimedOut(limit, self.detector.table())),
             Some((_, failure)) => Err(failure),
@@ -166,7 +157,12 @@ impl<'a> Watch<'a> {
     }
 
     fn check_roster(&self) -> Result<(), Failure> {
-        self.roster.last_words().or(self.roster.absentee().map(Failure::Absent)).map_or(Ok(()), Err)
+        let lost_output = self.lost_output.get().cloned().map(Failure::from);
+        self.roster
+            .last_words()
+            .or(self.roster.absentee().map(Failure::Absent))
+            .or(lost_output)
+            .map_or(Ok(()), Err)
     }
 
     fn relay_signals(&mut self) {
@@ -219,37 +215,8 @@ impl<'a> Watch<'a> {
             self.deadline = Some((time, failure));
         }
     }
-
-    fn carry_output(&mut self, index: usize) -> Result<(), Failure> {
-        let Some(tap) = &mut self.taps[index] else { return Ok(()) };
-        match tap.pump(&mut self.buffer, self.sink) {
-            Ok(Some(_)) => {
-                if index < 2 && self.interactive && tap.is_in_mid_line() {
-                    self.prompt_due.get_or_insert_with(|| Instant::now() + PROMPT_DELAY);
-                }
-                Ok(())
-            }
-            Ok(None) => self.close_tap(index),
-            // Closing the pipe shows the rank that its reader has gone.
-            Err(cause) => output_error(cause).and(self.close_tap(index)),
-        }
-    }
-
-    fn close_tap(&mut self, index: usize) -> Result<(), Failure> {
-        let Some(mut tap) = self.taps[index].take() else { return Ok(()) };
-        self.poller.remove(&tap).map_err(cannot_watch)?;
-        tap.drain(&mut self.buffer, self.sink).or_else(output_error)
-    }
 }
 
 fn cannot_watch(cause: io::Error) -> Failure {
     error!(Io, "cannot watch the ranks: {cause}").into()
-}
-
-/// Losing output fails the job, unless the reader did not want it.
-fn output_error(cause: io::Error) -> Result<(), Failure> {
-    match cause.kind() {
-        ErrorKind::BrokenPipe => Ok(()),
-        _ => Err(error!(Io, "cannot write the ranks' output: {cause}").into()),
-    }
 }

@@ -1,8 +1,10 @@
 //! The ranks' standard streams.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
 
 use crate::subject::{end, marker, rmpirun, run, start};
 
@@ -44,4 +46,18 @@ fn ranks_notice_that_their_reader_has_gone() {
 fn output_that_cannot_be_written_fails_the_job() {
     let job = run(rmpirun(&["-n", "2", "echo", "result"]).stdout(File::create("/dev/full").unwrap()));
     job.assert_failed(1, "cannot write the ranks' output: No space left on device (os error 28)");
+}
+
+#[test]
+fn a_reader_who_stalls_does_not_keep_a_failed_job_alive() {
+    let die = ["sh", "-c", "read go; sleep 0.2; exit 3"];
+    let flood = ["sh", "-c", "echo $$; exec yes"];
+    let mut job = rmpirun(&die).arg(":").args(flood).stdin(Stdio::piped()).spawn().unwrap();
+    let mut id = String::new();
+    BufReader::new(job.stdout.as_mut().unwrap()).read_line(&mut id).unwrap();
+    drop(job.stdin.take());
+    while fs::exists(format!("/proc/{}", id.trim().parse::<u32>().unwrap())).unwrap() {
+        thread::sleep(Duration::from_millis(5));
+    }
+    assert_eq!(end(job).status.code(), Some(3));
 }

@@ -39,7 +39,7 @@ fn what_cannot_be_started_is_named() {
     fails(&["/dev/null"], 1, "cannot start /dev/null: Permission denied (os error 13)");
     fails(&["--wdir", "/missing", "true"], 1, "cannot work in /missing: no such directory");
     fails(&["-x", "=1", "true"], 1, r#""" is not the name of an environment variable"#);
-    fails(&["-n", "4096", "true", ":", "true"], 1, "a job has 1 to 4096 ranks, not 4097");
+    fails(&["-n", "4096", "true", ":", "true"], 1, "on one node a job has 1 to 4096 ranks, not 4097");
 }
 
 #[test]

@@ -2,10 +2,13 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Command};
+use std::thread;
+use std::time::Duration;
 
 use rmpi_safe::prelude::*;
+use rustix::pty::{self, OpenptFlags};
 
-use crate::subject::{Ended, end, linger, marker, program, rmpirun, run, start};
+use crate::subject::{Ended, alone, end, linger, marker, program, rmpirun, run, start};
 
 /// Rank 1 of 3 runs `die` while the others linger.
 fn with_rank_1(die: fn(&SimpleCommunicator) -> Result<(), &'static str>) -> Ended {
@@ -69,6 +72,42 @@ fn a_rank_that_is_killed_while_the_others_wait_for_it() {
 }
 
 #[test]
+fn a_rank_that_holds_a_lock_for_which_the_others_wait() {
+    let program = program(|| {
+        rmpi_safe::launch(1, |world| {
+            let window = Window::<u8>::allocate(&world, 1).unwrap();
+            let lock = || window.lock(0, LockKind::Exclusive).unwrap();
+            let held = (world.rank() == 1).then(lock);
+            world.barrier();
+            let _epoch = held.unwrap_or_else(lock);
+            thread::sleep(Duration::from_millis(20));
+            signal("KILL", process::id());
+            linger();
+        });
+    });
+    run(rmpirun(&["-n", "3"]).args(program)).assert_failed(137, "rank 1 was killed by SIGKILL");
+}
+
+#[test]
+fn a_rank_in_the_middle_of_an_accumulate() {
+    let program = program(|| {
+        rmpi_safe::launch(1, |world| -> Result<()> {
+            let (window, ones) = (Window::<u8>::allocate(&world, 16 << 10)?, [1; 16 << 10]);
+            let epoch = window.lock_all()?;
+            if world.rank() == 1 {
+                thread::spawn(|| signal("KILL", process::id()));
+            }
+            // Nearly all of the time goes by under the one lock that covers these bytes.
+            loop {
+                epoch.accumulate(0, 0, &ones, Op::Sum)?;
+            }
+        })
+        .unwrap();
+    });
+    run(rmpirun(&["-n", "3"]).args(program)).assert_failed(137, "rank 1 was killed by SIGKILL");
+}
+
+#[test]
 fn an_exit() {
     with_rank_1(|_| process::exit(7)).assert_failed(7, "rank 1 exited with status 7");
 }
@@ -102,7 +141,7 @@ fn a_status_after_finalizing_lets_the_others_finish() {
         if rmpi_safe::initialize().map(|universe| universe.world().rank()) == Some(1) {
             process::exit(3);
         }
-        std::thread::sleep(std::time::Duration::from_millis(50));
+        thread::sleep(Duration::from_millis(50));
         println!("results");
     });
     let job = run(rmpirun(&["-n", "2"]).args(program));
@@ -149,6 +188,21 @@ fn sigterm_ends_the_ranks_and_then_the_launcher() {
     signal("TERM", job.id());
     let job = end(job);
     assert_eq!((job.status.signal(), &*job.stderr), (Some(15), "rmpi: the job was ended by SIGTERM\n"));
+}
+
+#[test]
+fn ctrl_c_at_a_terminal_ends_the_ranks_and_then_the_launcher() {
+    let program = program(|| rmpi_safe::launch(1, |_| linger()));
+    let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    pty::unlockpt(&keyboard).unwrap();
+    let terminal =
+        pty::ioctl_tiocgptpeer(&keyboard, OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC);
+    // A shell starts a background command with SIGINT ignored, which a launcher passes on.
+    let words = ["setsid", "--ctty", "env", "--default-signal=INT", env!("CARGO_BIN_EXE_rmpirun"), "-n", "3"];
+    let job = start(alone(&words.map(String::from)).args(program).stdin(terminal.unwrap()), 3);
+    rustix::io::write(&keyboard, b"\x03").unwrap();
+    let job = end(job);
+    assert_eq!((job.status.signal(), &*job.stderr), (Some(2), "rmpi: the job was ended by SIGINT\n"));
 }
 
 #[test]

@@ -3,7 +3,10 @@
 mod command_line;
 mod deaths;
 mod finalizing;
+mod isolation;
 mod joining;
 mod output;
+mod resources;
 mod self_launch;
 mod subject;
+mod tools;

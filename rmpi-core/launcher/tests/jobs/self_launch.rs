@@ -42,9 +42,9 @@ fn the_first_failure_is_the_programs() {
     let program = program(|| rmpi_safe::launch(env::var("RANKS").unwrap().parse().unwrap(), body).unwrap());
     run(alone(&program).env("RANKS", "3")).assert_failed(1, r#"rank 0 failed: "bad""#);
     run(alone(&program).env("RANKS", "1")).assert_failed(1, r#"rank 0 failed: "bad""#);
-    run(alone(&program).env("RANKS", "0")).assert_failed(1, "a job has 1 to 4096 ranks, not 0");
+    run(alone(&program).env("RANKS", "0")).assert_failed(1, "on one node a job has 1 to 4096 ranks, not 0");
     run(alone(&program).env("RANKS", "99999999999"))
-        .assert_failed(1, "a job has 1 to 4096 ranks, not 99999999999");
+        .assert_failed(1, "on one node a job has 1 to 4096 ranks, not 99999999999");
 }
 
 #[test]

@@ -5,17 +5,28 @@ use std::process::{self, Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use rustix::process::{Resource, Rlimit, setrlimit};
+use tempfile::TempDir;
+
 const VARIABLE: &str = "RMPIRUN_SUBJECT";
+
+thread_local! {
+    /// Where a test's jobs work, and where they would put temporary files.
+    static SCRATCH: TempDir = TempDir::new().unwrap();
+}
 
 /// The command line of a program whose main function is `main`. Call it first in a test, and once.
 pub(crate) fn program(main: impl FnOnce()) -> Vec<String> {
     if env::var_os(VARIABLE).is_some() {
+        // A core dump would be a file that is left.
+        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).unwrap();
         main();
         process::exit(0);
     }
     let executable = env::current_exe().unwrap().to_str().unwrap().to_owned();
     let test = thread::current().name().unwrap().to_owned();
-    vec![executable, test, "--exact".into(), "--nocapture".into(), "--quiet".into(), marker()]
+    let words = [&executable, &test, "--exact", "--nocapture", "--include-ignored", "--quiet", &marker()];
+    words.map(String::from).into()
 }
 
 /// A word by which to recognise the processes of this test.
@@ -27,6 +38,9 @@ pub(crate) fn marker() -> String {
 pub(crate) fn alone(words: &[String]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).env(VARIABLE, "").env("RUST_BACKTRACE", "0");
+    SCRATCH.with(|scratch| {
+        command.current_dir(scratch).envs(["TMPDIR", "XDG_RUNTIME_DIR"].map(|name| (name, scratch.path())));
+    });
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
@@ -61,7 +75,7 @@ pub(crate) fn run(command: &mut Command) -> Ended {
     end(command.spawn().unwrap())
 }
 
-/// Waits for a job, and checks that it leaves no process.
+/// Waits for a job, and checks that it leaves no process and no file.
 pub(crate) fn end(child: Child) -> Ended {
     let output = child.wait_with_output().unwrap();
     let (marker, patience) = (marker(), Instant::now() + Duration::from_secs(30));
@@ -73,6 +87,8 @@ pub(crate) fn end(child: Child) -> Ended {
         assert!(Instant::now() < patience, "a process of the job is left");
         thread::sleep(Duration::from_millis(5));
     }
+    let files: Vec<_> = SCRATCH.with(|scratch| fs::read_dir(scratch).unwrap().collect());
+    assert!(files.is_empty(), "files of the job are left: {files:?}");
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ended { status: output.status, stdout: text(output.stdout), stderr: text(output.stderr) }
 }

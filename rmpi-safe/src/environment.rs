@@ -20,7 +20,11 @@ pub struct Universe(Option<runtime::Universe>);
 
 impl Universe {
     pub(crate) fn new(threading: Threading) -> Result<Self> {
-        runtime::Universe::initialize(threading).map(|universe| Self(Some(universe)))
+        runtime::Universe::initialize(threading).map(Self::holding)
+    }
+
+    pub(crate) fn holding(universe: runtime::Universe) -> Self {
+        Self(Some(universe))
     }
 
     /// The communicator of all ranks.
@@ -79,13 +83,13 @@ pub fn initialize() -> Option<Universe> {
     initialize_with_threading(Threading::Single).map(|(universe, _)| universe)
 }
 
-/// Joins the job that `rmpirun` started this process for or, without a launcher, makes a job of one rank.
+/// Joins the job that a launcher started this process for or, without a launcher, makes a job of one rank.
 ///
 /// Gives `None` if the process has initialized before. rmpi is always thread-safe, so the level that comes
 /// back is the one asked for.
 ///
 /// # Panics
-/// If the job cannot be joined, as when another MPI's launcher started the process.
+/// If the job cannot be joined, as when `mpiexec` started a process that lacks the feature `system-mpi`.
 #[track_caller]
 #[doc(alias = "MPI_Init_thread")]
 pub fn initialize_with_threading(threading: Threading) -> Option<(Universe, Threading)> {

@@ -27,6 +27,8 @@ pub mod point_to_point;
 pub mod prelude;
 pub mod raw;
 pub mod request;
+#[cfg(feature = "system-mpi")]
+pub mod system;
 pub mod topology;
 pub mod window;
 

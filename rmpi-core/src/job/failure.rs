@@ -64,10 +64,14 @@ impl Failure {
         }
     }
 
-    /// Prints the failure and ends this process with its [`status`](Self::status).
-    pub fn exit(&self) -> ! {
+    pub(super) fn print(&self) {
         // One write keeps the line whole. There is nowhere to report that it failed.
         let _ = std::io::stderr().write_all(format!("rmpi: {self}\n").as_bytes());
+    }
+
+    /// Prints the failure and ends this process with its [`status`](Self::status).
+    pub fn exit(&self) -> ! {
+        self.print();
         if let Self::Interrupted(signal) = *self {
             // A shell leaves its loop or script only if the child died of the signal itself.
             signal::raise(signal);

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use super::nodes::Nodes;
 use super::roster::{Roster, Stage};
-use super::ticket::Ticket;
-use super::{Failure, HEAP_OFFSET, placement, waits};
+use super::ticket::{self, Ticket};
+use super::{Failure, HEAP_OFFSET, System, placement, waits};
 use crate::error::Result;
 use crate::ids::{Node, Peer, Rank, Seat};
 use crate::os::lifeline::Lifeline;
@@ -23,15 +23,20 @@ pub(crate) struct Member {
     size: usize,
     nodes: Nodes,
     crowded: bool,
-    /// Absent in a job without a launcher.
+    /// Absent in a job without rmpi's launcher.
     ticket: Option<Ticket>,
     /// Present if a wrapper stands between this process and the launcher.
     lifeline: Option<Lifeline>,
+    /// Present in a job that the system MPI runs.
+    system: Option<System>,
 }
 
 impl Member {
     /// Joins the job that started this process, or makes a job of one rank.
     pub(crate) fn join() -> Result<Self> {
+        if ticket::is_foreign_rank()? {
+            return Self::on(System::start()?);
+        }
         let Some((ticket, roster)) = Ticket::find()? else {
             return Self::seated(Roster::create(1, 1)?, Seat(0), Nodes::of_machine(1)?);
         };
@@ -49,12 +54,23 @@ impl Member {
         Ok(member)
     }
 
+    /// Joins the job of the system MPI. Collective, so a rank that cannot do its part ends the job.
+    pub(crate) fn on(system: System) -> Result<Self> {
+        let join = || {
+            let (roster, seat, nodes) = system.find_seat()?;
+            placement::settle(&roster)?;
+            Self::seated(roster, seat, nodes)
+        };
+        let member = join().unwrap_or_else(|error| system.fail(&error.into()));
+        Ok(Self { system: Some(system), ..member })
+    }
+
     /// Takes a seat, as a member that knows of no launcher.
     fn seated(roster: Roster, seat: Seat, nodes: Nodes) -> Result<Self> {
         let peer = nodes.seated()[seat.index()];
         ensure!(roster.join(seat), Spawn, "another process has already joined the job as rank {peer}");
         let (size, crowded) = (nodes.count(), roster.size() > roster.cores());
-        Ok(Self { roster, peer, seat, size, nodes, crowded, ticket: None, lifeline: None })
+        Ok(Self { roster, peer, seat, size, nodes, crowded, ticket: None, lifeline: None, system: None })
     }
 
     #[inline]
@@ -96,6 +112,11 @@ impl Member {
         self.node_of(peer) == self.node_of(self.peer)
     }
 
+    /// The system MPI, if that runs the job.
+    pub(crate) fn system(&self) -> Option<&System> {
+        self.system.as_ref()
+    }
+
     pub(crate) fn file(&self) -> &SharedFile {
         self.roster.file()
     }
@@ -130,17 +151,25 @@ impl Member {
 
     /// The number of cores that the job may use.
     pub(crate) fn cores(&self) -> usize {
-        self.ticket.map_or_else(placement::available_cores, |_| self.roster.cores())
+        if self.ticket.is_none() && self.system.is_none() {
+            placement::available_cores()
+        } else {
+            self.roster.cores()
+        }
     }
 
     /// The place of this rank's program among those that the launcher was given.
     pub(crate) fn program(&self) -> usize {
-        self.ticket.map_or(0, |ticket| ticket.program)
+        self.ticket
+            .map_or_else(|| self.system().map_or(0, |system| system.program().0), |ticket| ticket.program)
     }
 
     /// The number of ranks that run this rank's program.
     pub(crate) fn program_size(&self) -> usize {
-        self.ticket.map_or(1, |ticket| ticket.program_size)
+        self.ticket.map_or_else(
+            || self.system().map_or(1, |system| system.program().1),
+            |ticket| ticket.program_size,
+        )
     }
 
     /// Sees to it that somebody looks for deadlocks. That is our launcher, or else the first rank of each node.
@@ -178,6 +207,9 @@ impl Member {
 
     /// Ends the whole job. Of all ranks' failures the first is printed, and sets the status.
     pub(crate) fn fail(&self, failure: &Failure) -> ! {
+        if let Some(system) = &self.system {
+            system.fail(failure);
+        }
         if self.ticket.is_none() {
             failure.exit();
         }

@@ -6,6 +6,7 @@
 
 mod carrier;
 mod failure;
+mod foreign;
 mod launch;
 mod member;
 mod nodes;
@@ -13,6 +14,8 @@ mod output;
 mod placement;
 mod program;
 mod roster;
+#[cfg_attr(not(feature = "system-mpi"), path = "no_system.rs")]
+mod system;
 mod ticket;
 mod waits;
 mod watch;
@@ -23,6 +26,7 @@ pub(crate) use member::Member;
 pub use output::{Output, Stream};
 pub use placement::available_cores;
 pub use program::Program;
+pub(crate) use system::System;
 pub use ticket::is_rank;
 pub(crate) use waits::{Entry, Lock, Question, Witness};
 

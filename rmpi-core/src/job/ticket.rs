@@ -6,20 +6,18 @@ use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::{env, fmt};
 
+use super::foreign;
 use super::roster::{Roster, Stage};
+use crate::error;
 use crate::error::Result;
 use crate::ids::Seat;
 use crate::os::inherit::Heirloom;
-use crate::{ensure, error};
 
 /// The name of the variable.
 pub(super) const VARIABLE: &str = "RMPI_JOB";
 
 /// Names the layout of the ticket and the roster, which a launcher and its ranks must agree on.
 const FORMAT: &str = "v1";
-
-/// Where other launchers put the number of processes that they started.
-const FOREIGN_SIZES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 /// The variable's value.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +56,7 @@ impl Ticket {
 
     /// This process's ticket and its job's roster, if it was started as a rank and has not yet joined.
     pub(super) fn find() -> Result<Option<(Self, Roster)>> {
-        let Some(text) = env::var_os(VARIABLE) else { return refuse_foreign_launcher().map(|()| None) };
+        let Some(text) = env::var_os(VARIABLE) else { return Ok(None) };
         let ticket = text.to_str().and_then(Self::parse).ok_or_else(|| {
             error!(Spawn, "{VARIABLE}={text:?} was not set by a launcher of this version of rmpi")
         })?;
@@ -73,24 +71,15 @@ impl Ticket {
     }
 }
 
-/// Each of a foreign launcher's processes would otherwise take itself for the whole job.
-fn refuse_foreign_launcher() -> Result<()> {
-    for name in FOREIGN_SIZES {
-        let size = env::var(name).ok().and_then(|size| size.parse::<usize>().ok()).unwrap_or(1);
-        ensure!(
-            size <= 1,
-            Spawn,
-            "another launcher (mpiexec or srun) started this program as one of {size} processes, says {name}: \
-             that needs the feature `system-mpi`; on one machine, start it with rmpirun"
-        );
-    }
-    Ok(())
+/// Whether `mpiexec` or `srun` started this process as a rank. rmpi's own launcher may run within such a job.
+pub(super) fn is_foreign_rank() -> Result<bool> {
+    Ok(env::var_os(VARIABLE).is_none() && foreign::is_rank()?)
 }
 
 /// Whether a launcher started this process as a rank. Ask before initializing.
 ///
 /// # Errors
-/// If the launcher is not rmpi's, or belongs to an incompatible version.
+/// If the launcher belongs to an incompatible version, or needs the feature `system-mpi`.
 pub fn is_rank() -> Result<bool> {
-    Ok(Ticket::find()?.is_some())
+    Ok(is_foreign_rank()? || Ticket::find()?.is_some())
 }

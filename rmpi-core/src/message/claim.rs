@@ -60,9 +60,16 @@ impl Exchange {
     fn hold_next(&mut self, pattern: Pattern, looks: u32) -> Option<Held> {
         let Next { peer, status, signature, .. } = self.next_message(pattern, looks)?;
         let envelope = Envelope { source: status.source, tag: status.tag, ..pattern.wanted };
-        let announcement =
-            Announcement { peer, envelope, signature, len: status.len, offer: None, buffered: true };
-        let arrival = self.transport.peek(peer)?;
+        let announcement = Announcement {
+            peer,
+            envelope,
+            signature,
+            len: status.len,
+            offer: None,
+            buffered: true,
+            lends: false,
+        };
+        let arrival = self.transport.rings.peek(peer)?;
         let id = Some(self.protocol.store(announcement, arrival.contents().1));
         arrival.consume();
         Some(Held { message: Message { id, status, exact: pattern.exact }, is_at_hand: true })

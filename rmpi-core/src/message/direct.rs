@@ -12,7 +12,7 @@ use super::outbound::ONE_FRAME;
 use super::status::Status;
 use crate::datatype::{Buffer, BufferMut, RetainedBufferMut, Signature};
 use crate::ids::Peer;
-use crate::transport::{Arrival, Header};
+use crate::transport::{Header, RingArrival};
 
 impl Protocol {
     /// Starts a receive, if no message is waiting and no table must grow.
@@ -53,7 +53,7 @@ impl Exchange {
             return false;
         }
         let header = Frame::Message { envelope, signature: data.signature(), len }.encode();
-        let sent = self.transport.send(
+        let sent = self.transport.rings.send(
             peer,
             header,
             len,
@@ -70,7 +70,7 @@ impl Exchange {
     #[inline(never)]
     pub(super) fn try_deliver(&mut self, peer: Peer) -> bool {
         let mut credit = 0;
-        while let Some(arrival) = self.transport.peek_short(peer)
+        while let Some(arrival) = self.transport.rings.peek_short(peer)
             && let (header, payload) = arrival.contents()
             && self.protocol.try_finish_oldest(header, payload)
         {
@@ -98,17 +98,20 @@ impl Exchange {
         if !protocol.unexpected.is_empty() && protocol.unexpected.find(wanted).is_some() {
             return None;
         }
+        if from.is_some_and(|peer| transport.cluster_to(peer).is_some()) {
+            return None;
+        }
         let peer = loop {
-            let sender = if from.is_some() { from } else { transport.next_sender() };
+            let sender = if from.is_some() { from } else { transport.rings.next_sender() };
             if let Some(peer) = sender
-                && transport.peek(peer).is_some()
+                && transport.rings.peek(peer).is_some()
             {
                 break peer;
             }
             looks = looks.checked_sub(1)?;
             std::hint::spin_loop();
         };
-        let arrival = transport.peek(peer)?;
+        let arrival = transport.rings.peek(peer)?;
         let (header, payload) = arrival.contents();
         let (envelope, signature) = Frame::decode_whole(header, payload.len())?;
         let status = Status::of(envelope, payload.len());
@@ -141,5 +144,5 @@ pub(super) struct Next<'a> {
     pub(super) peer: Peer,
     pub(super) status: Status,
     pub(super) signature: Signature,
-    arrival: Arrival<'a>,
+    arrival: RingArrival<'a>,
 }

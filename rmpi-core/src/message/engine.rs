@@ -4,6 +4,7 @@ use std::panic::Location;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use super::courier::Courier;
 use super::describe::{Place, Recording, note_wait};
 use super::envelope::ContextId;
 use super::exchange::{Exchange, FINALIZED};
@@ -17,7 +18,7 @@ use crate::job::{Member, Question, Witness};
 use crate::os::membarrier;
 use crate::sync::biased::{BiasedLock, Guard};
 use crate::sync::doorbell::{Armed, Doorbell};
-use crate::transport::Transport;
+use crate::transport::{Cluster, Transport};
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
 
@@ -33,6 +34,7 @@ pub(crate) struct Engine {
     contexts_made: AtomicU64,
     pub(super) watcher: Watcher,
     pub(super) witness: &'static Witness,
+    courier: Option<Courier>,
 }
 
 impl Engine {
@@ -40,7 +42,9 @@ impl Engine {
     pub(crate) fn start(member: Member) -> Result<&'static Self> {
         membarrier::enroll();
         let member: &'static Member = Box::leak(Box::new(member));
-        let exchange = Exchange::new(Transport::open(member)?, member.size());
+        let mut transport = Transport::open(member)?;
+        let courier = transport.cluster().map(|cluster| Courier::start(cluster.network(), || ENGINE.wait()));
+        let (courier, exchange) = (courier.transpose()?, Exchange::new(transport, member.size()));
         let witness = Witness::enrol(member)?;
         Ok(ENGINE.get_or_init(|| Self {
             exchange: BiasedLock::new(exchange),
@@ -52,6 +56,7 @@ impl Engine {
             contexts_made: AtomicU64::new(0),
             watcher: Watcher::default(),
             witness,
+            courier,
         }))
     }
 
@@ -69,6 +74,12 @@ impl Engine {
     #[inline]
     pub(crate) fn member(&self) -> &'static Member {
         self.member
+    }
+
+    /// Present if the job spans machines. Without the feature, asking costs nothing.
+    #[inline(always)]
+    fn courier(&self) -> Option<&Courier> {
+        self.courier.as_ref().filter(|_| cfg!(feature = "system-mpi"))
     }
 
     /// Whether the ranks outnumber the cores, so that spinning keeps a peer from running.
@@ -198,6 +209,11 @@ impl Engine {
     /// Follow this with a pass and a look at the condition, and [`sleep`](Self::sleep) if both are fruitless.
     #[cold]
     pub(super) fn prepare_to_sleep(&self) -> Drowsy {
+        if self.courier().is_some_and(|courier| courier.network.is_lively()) {
+            // What is on its way to or from another machine would move only between the courier's naps.
+            self.note_departures();
+            return Drowsy::Restless;
+        }
         let armed = self.bell.arm();
         self.note_departures();
         // A task that another thread is polling may have looked at its condition before we armed.
@@ -230,6 +246,7 @@ impl Engine {
     fn fall_asleep(&self, drowsy: Drowsy) {
         match drowsy {
             Drowsy::Armed(armed) if self.inspect(|exchange| exchange.running) == 0 => {
+                self.courier().inspect(|courier| courier.hand_over());
                 self.witness.while_asleep(|| armed.sleep());
             }
             _ => std::thread::yield_now(),
@@ -239,19 +256,23 @@ impl Engine {
     /// If so, all that `peer` ever sent or wrote has been seen.
     #[inline]
     pub(super) fn has_departed(&self, peer: Peer) -> bool {
+        self.courier().inspect(|courier| courier.network.note_awaited(peer));
         // Acquire pairs with the release in `note_departures`.
         self.departed[peer.index()].load(Ordering::Acquire)
     }
 
     fn note_departures(&self) {
         let peers = self.member.seats().iter().copied();
-        let left: Vec<Peer> =
+        let mut left: Vec<Peer> =
             peers.filter(|&peer| !self.has_departed(peer) && self.member.has_finalized(peer)).collect();
+        if self.courier().is_some() {
+            self.inspect(|exchange| left.append(&mut exchange.farewells));
+        }
         if left.is_empty() {
             return;
         }
         self.change(|exchange| {
-            exchange.transport.count_sources();
+            exchange.transport.rings.count_sources();
             for peer in left {
                 while exchange.drain(peer) {}
                 self.departed[peer.index()].store(true, Ordering::Release);
@@ -281,15 +302,21 @@ impl Engine {
         self.change(|exchange| exchange.protocol.close());
         self.finish_all(|work, _| matches!(work, Work::Send(_)));
         self.member.finalize();
+        self.change(|exchange| exchange.transport.cluster().map(Cluster::leave));
         // Until then a peer may still need room in a ring, or a refusal.
         self.wait_until(|| {
             note_wait(|| "has finalized, and waits for the other ranks to".into());
             self.member.all_finalized().then_some(())
         });
+        self.wait_until(|| {
+            note_wait(|| "has finalized, and waits for the ranks of other nodes to".into());
+            self.change_quietly(Exchange::try_close_far).then_some(())
+        });
         self.change(|exchange| {
             while exchange.pass() {}
             exchange.protocol.fail_receives();
         });
+        self.member.system().inspect(|system| system.release());
     }
 
     #[track_caller]

@@ -130,6 +130,8 @@ pub(super) struct Exchange {
     pub(super) advanced: bool,
     /// Where each operation that has a parked future was started, if that is known.
     pub(super) awaited_at: BTreeMap<u32, Place>,
+    /// Peers on other machines that have finalized, until the engine notes that.
+    pub(super) farewells: Vec<Peer>,
 }
 
 impl Exchange {
@@ -159,6 +161,7 @@ impl Exchange {
             running: 0,
             advanced: false,
             awaited_at: BTreeMap::new(),
+            farewells: Vec::new(),
         }
     }
 
@@ -166,14 +169,14 @@ impl Exchange {
     #[inline]
     pub(super) fn pass(&mut self) -> bool {
         let (mut moved, awaited) = (std::mem::take(&mut self.advanced), !self.protocol.posted.is_empty());
-        for _ in 0..self.transport.count_sources() {
-            let peer = self.transport.next_source();
+        for _ in 0..self.transport.rings.count_sources() {
+            let peer = self.transport.rings.next_source();
             moved |= self.drain(peer);
             // What else has come would be buffered, although its receive may be about to start.
             if awaited && self.protocol.posted.is_empty() {
                 break;
             }
         }
-        moved | self.flush()
+        moved | self.pass_far() | self.flush()
     }
 }

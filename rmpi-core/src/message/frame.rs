@@ -21,10 +21,11 @@ pub(super) enum Frame {
     Message { envelope: Envelope, signature: Signature, len: usize },
     /// The payload continues the last `Message`.
     More,
-    /// The payload is the [`Terms`] and then, if `with_data`, the whole message.
-    Offer { envelope: Envelope, signature: Signature, with_data: bool },
-    /// A receive has matched an offer.
-    Accept { send: OperationId, receive: OperationId },
+    /// The payload is the [`Terms`] and then, if `with_data`, the whole message. If the sender `lends` its buffer, the
+    /// message can go from there to the receive's.
+    Offer { envelope: Envelope, signature: Signature, with_data: bool, lends: bool },
+    /// A receive has matched an offer. If it `lends` its buffer too, no `Data` is to follow.
+    Accept { send: OperationId, receive: OperationId, lends: bool },
     /// The payload continues an accepted message.
     Data { receive: OperationId },
     /// The sender would like to take back an offer.
@@ -66,10 +67,13 @@ impl Frame {
                 addressed(first(MESSAGE, len, signature.to_bits()), envelope)
             }
             Self::More => [first(MORE, 0, 0), 0, 0],
-            Self::Offer { envelope, signature, with_data } => {
-                addressed(first(OFFER, with_data.into(), signature.to_bits()), envelope)
+            Self::Offer { envelope, signature, with_data, lends } => addressed(
+                first(OFFER, usize::from(with_data) | usize::from(lends) << 1, signature.to_bits()),
+                envelope,
+            ),
+            Self::Accept { send, receive, lends } => {
+                [first(ACCEPT, lends.into(), send.0), receive.0.into(), 0]
             }
-            Self::Accept { send, receive } => [first(ACCEPT, 0, send.0), receive.0.into(), 0],
             Self::Data { receive } => [first(DATA, 0, receive.0), 0, 0],
             Self::Withdraw { envelope, send } => addressed(first(WITHDRAW, 0, send.0), envelope),
             Self::Refuse { send } => [first(REFUSE, 0, send.0), 0, 0],
@@ -94,8 +98,8 @@ impl Frame {
         match first as u8 {
             MESSAGE => Self::Message { envelope, signature, len: short },
             MORE => Self::More,
-            OFFER => Self::Offer { envelope, signature, with_data: short == 1 },
-            ACCEPT => Self::Accept { send: id, receive: OperationId(second as u32) },
+            OFFER => Self::Offer { envelope, signature, with_data: short & 1 != 0, lends: short & 2 != 0 },
+            ACCEPT => Self::Accept { send: id, receive: OperationId(second as u32), lends: short == 1 },
             DATA => Self::Data { receive: id },
             WITHDRAW => Self::Withdraw { envelope, send: id },
             REFUSE => Self::Refuse { send: id },

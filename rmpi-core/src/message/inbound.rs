@@ -5,6 +5,7 @@ use zerocopy::FromBytes;
 
 use super::envelope::{Envelope, Pattern};
 use super::exchange::{BYTES_PER_PASS, Exchange, FINALIZED, Phase, Protocol, cost};
+use super::far;
 use super::frame::{Frame, Terms};
 use super::operation::{OperationId, Work};
 use super::status::Status;
@@ -12,7 +13,7 @@ use super::unexpected::EarlyId;
 use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
 use crate::error::Result;
 use crate::ids::Peer;
-use crate::transport::Header;
+use crate::transport::{Cluster, Header};
 use crate::{ensure, error};
 
 /// What the first frame of a message says about it.
@@ -26,6 +27,8 @@ pub(super) struct Announcement {
     pub(super) offer: Option<OperationId>,
     /// Whether its data comes unasked, paid for with credit.
     pub(super) buffered: bool,
+    /// Whether its sender would lend its buffer to the system MPI.
+    pub(super) lends: bool,
 }
 
 impl Announcement {
@@ -78,7 +81,13 @@ pub(super) enum Stream {
 
 enum Stage {
     Posted(Pattern),
-    Filling { filled: usize, len: usize, outcome: Result<Status> },
+    Filling {
+        filled: usize,
+        len: usize,
+        outcome: Result<Status>,
+    },
+    /// The system MPI is filling the buffer.
+    OnTheWire(Status),
 }
 
 /// A receive that is not complete.
@@ -94,7 +103,7 @@ impl Receiving {
     pub(super) fn awaited(&self) -> Option<Peer> {
         match self.stage {
             Stage::Posted(pattern) => pattern.from.filter(|_| !pattern.wanted.context.is_service()),
-            Stage::Filling { .. } => None,
+            Stage::Filling { .. } | Stage::OnTheWire(_) => None,
         }
     }
 
@@ -114,7 +123,27 @@ impl Receiving {
 
     /// Stops using the receiver's buffer.
     pub(super) fn let_go(&mut self) {
+        assert!(self.on_the_wire().is_none());
         self.buffer = None;
+    }
+
+    /// The status to come, while the system MPI is filling the buffer.
+    pub(super) fn on_the_wire(&self) -> Option<Status> {
+        if let Stage::OnTheWire(status) = self.stage { Some(status) } else { None }
+    }
+
+    /// Whether a receive that has just matched could take its message as it is.
+    pub(super) fn can_lend(&self) -> bool {
+        self.buffer.as_ref().is_some_and(|buffer| buffer.as_buffer().layout().is_plain())
+    }
+
+    /// Lends the buffer of the receive `id`, which [can](Self::can_lend) do that.
+    pub(super) fn lend(&mut self, cluster: &mut Cluster, peer: Peer, id: OperationId) {
+        let Self { buffer: Some(buffer), stage: Stage::Filling { outcome: Ok(status), .. } } = self else {
+            unreachable!("a receive that has failed has no buffer")
+        };
+        far::lend_room(cluster, peer, id, buffer.as_buffer_mut(), status.len);
+        self.stage = Stage::OnTheWire(*status);
     }
 }
 
@@ -213,7 +242,11 @@ impl Protocol {
     fn begin(&mut self, id: OperationId, message: Announcement, data: &[u8]) {
         self.repay(message.peer, message.credit());
         if let Some(send) = message.offer {
-            self.queue_for(message.peer).control.push_back(Frame::Accept { send, receive: id });
+            self.queue_for(message.peer).control.push_back(Frame::Accept {
+                send,
+                receive: id,
+                lends: message.lends,
+            });
         }
         let receiving = self.receiving(id);
         let mut buffer = receiving.buffer.as_mut().expect("a posted receive has its buffer").as_buffer_mut();
@@ -369,7 +402,7 @@ impl Protocol {
             return self.on_other(peer, header, payload);
         };
         self.on_announcement(
-            Announcement { peer, envelope, signature, len, offer: None, buffered: true },
+            Announcement { peer, envelope, signature, len, offer: None, buffered: true, lends: false },
             payload,
         )
     }
@@ -381,15 +414,16 @@ impl Protocol {
             Frame::More => {
                 return self.pour(self.links[peer.index()].stream.expect("a message is under way"), payload);
             }
-            Frame::Offer { envelope, signature, with_data } => {
+            Frame::Offer { envelope, signature, with_data, lends } => {
                 let (terms, data) = Terms::read_from_prefix(payload).expect("an offer has terms");
                 let (len, offer) = (terms.len as usize, Some(OperationId(terms.send)));
-                let message = Announcement { peer, envelope, signature, len, offer, buffered: with_data };
+                let message =
+                    Announcement { peer, envelope, signature, len, offer, buffered: with_data, lends };
                 return self.on_announcement(message, data);
             }
             Frame::Data { receive } => return self.fill(receive, payload),
             Frame::Withdraw { envelope, send } => self.on_withdraw(peer, envelope, send),
-            Frame::Accept { send, receive } => self.on_accept(send, receive),
+            Frame::Accept { send, receive, lends } => self.on_accept(send, receive, lends),
             Frame::Refuse { send } => self.on_refuse(send),
             Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
             Frame::Credit { .. } => {}
@@ -402,10 +436,10 @@ impl Exchange {
     /// Handles frames from `peer`. Returns whether there were any.
     #[inline]
     pub(super) fn drain(&mut self, peer: Peer) -> bool {
-        self.transport.peek(peer).is_some() && self.drain_some(peer)
+        self.transport.rings.peek(peer).is_some() && self.drain_some(peer)
     }
 
-    fn drain_some(&mut self, peer: Peer) -> bool {
+    pub(super) fn drain_some(&mut self, peer: Peer) -> bool {
         if self.try_deliver(peer) {
             return true;
         }

@@ -4,6 +4,7 @@ use zerocopy::IntoBytes;
 
 use super::envelope::Envelope;
 use super::exchange::{BYTES_PER_PASS, Exchange, Protocol, cost};
+use super::far;
 use super::frame::{Frame, Terms};
 use super::operation::{OperationId, Work};
 use super::status::Status;
@@ -45,7 +46,11 @@ enum Stage {
     },
     Accepted {
         receive: OperationId,
+        /// Whether the receive has lent its buffer to the system MPI.
+        lends: bool,
     },
+    /// The system MPI is reading the data.
+    OnTheWire,
 }
 
 enum Source {
@@ -77,8 +82,13 @@ impl Sending {
         (self.peer, self.envelope, self.data().len())
     }
 
+    pub(super) fn is_on_the_wire(&self) -> bool {
+        matches!(self.stage, Stage::OnTheWire)
+    }
+
     /// Stops using the sender's buffer, without losing the message.
     pub(super) fn let_go(&mut self) {
+        assert!(!self.is_on_the_wire());
         self.source = Source::Copied(self.data().to_vec());
     }
 }
@@ -89,12 +99,12 @@ impl Protocol {
         sending
     }
 
-    pub(super) fn on_accept(&mut self, send: OperationId, receive: OperationId) {
+    pub(super) fn on_accept(&mut self, send: OperationId, receive: OperationId, lends: bool) {
         let sending = self.sending(send);
         if sending.sent == sending.data().len() {
             return self.operations.finish(send, Ok(Status::EMPTY));
         }
-        sending.stage = Stage::Accepted { receive };
+        sending.stage = Stage::Accepted { receive, lends };
         let peer = sending.peer;
         self.queue_for(peer).bulk.push_back(send);
     }
@@ -189,6 +199,7 @@ impl Exchange {
                 self.protocol.backlog.swap_remove(index);
             }
         }
+        self.transport.dispatch();
         moved
     }
 
@@ -196,9 +207,21 @@ impl Exchange {
     fn send_next_frame(&mut self, peer: Peer) -> Option<usize> {
         let Self { transport, protocol, .. } = self;
         let link = &mut protocol.links[peer.index()];
-        if let Some(frame) = link.control.front() {
+        if let Some(mut frame) = link.control.front().copied() {
+            // The receive may have been dropped since it matched.
+            let mut lender = None;
+            if let Frame::Accept { receive, lends: lends @ true, .. } = &mut frame
+                && let Work::Receive(receiving) = protocol.operations.work(*receive)
+            {
+                *lends = receiving.can_lend()
+                    && transport.cluster().is_some_and(|cluster| cluster.takes_payloads());
+                lender = lends.then_some((*receive, receiving));
+            }
             transport.prepare(peer, 0).unwrap_or_else(|error| cannot_reply(&peer, &error));
             transport.send(peer, frame.encode(), 0, |_, _| {}).then(|| link.control.pop_front())?;
+            if let Some(((id, receiving), cluster)) = lender.zip(transport.cluster()) {
+                receiving.lend(cluster, peer, id);
+            }
             return Some(0);
         }
 
@@ -213,7 +236,9 @@ impl Exchange {
             Stage::Unoffered { with_data } => {
                 let terms = Terms { len: len as u64, send: id.0 };
                 let included = if with_data { len } else { 0 };
-                let header = Frame::Offer { envelope, signature, with_data }.encode();
+                let lends =
+                    len > ONE_FRAME && data.layout().is_dense() && transport.cluster_to(peer).is_some();
+                let header = Frame::Offer { envelope, signature, with_data, lends }.encode();
                 let fill = |payload: &mut [u8], stores| {
                     let (head, rest) = payload.split_at_mut(size_of::<Terms>());
                     head.copy_from_slice(terms.as_bytes());
@@ -227,8 +252,13 @@ impl Exchange {
             }
             Stage::Eager if sent == 0 => Frame::Message { envelope, signature, len },
             Stage::Eager => Frame::More,
-            Stage::Accepted { receive } => Frame::Data { receive },
-            Stage::Offered { .. } => unreachable!("an offered send is in no queue"),
+            Stage::Accepted { receive, lends: false } => Frame::Data { receive },
+            Stage::Accepted { lends: true, .. } => {
+                far::lend_data(transport.cluster()?, peer, id, data);
+                sending.stage = Stage::OnTheWire;
+                return queue.pop_front().map(|_| 0);
+            }
+            Stage::Offered { .. } | Stage::OnTheWire => unreachable!("such a send is in no queue"),
         };
         let piece = piece_len(len).min(protocol.limits.payload).min(len - sent);
         transport

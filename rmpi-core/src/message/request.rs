@@ -16,7 +16,8 @@ use crate::error::Result;
 ///
 /// The operation may use its buffers until one of those reports completion, or the request is dropped.
 /// Dropping never waits for a peer: a send goes on from a copy of its data, a receive is cancelled or loses
-/// its message, and anything else stops where it is. [`detach`](Self::detach) lets it finish instead.
+/// its message, and anything else stops where it is. [`detach`](Self::detach) lets it finish instead. Only
+/// a long message that is crossing the network is waited for, which takes nothing of the peer's program.
 ///
 /// Once it has reported its outcome a request is *inactive*, and reports [`Status::EMPTY`] at once.
 #[derive(Debug, Default)]
@@ -229,6 +230,12 @@ impl Drop for Request {
 fn abandon(id: OperationId) {
     // The body of a task is handed out, as dropping it takes the lock.
     let attempt = |exchange: &mut Exchange| {
+        if exchange.protocol.operations.work(id).is_on_the_wire() {
+            if exchange.pass() {
+                Engine::running().stir();
+            }
+            return None;
+        }
         let (protocol, mut body) = (&mut exchange.protocol, None);
         match protocol.operations.work(id) {
             Work::Send(sending) => sending.let_go(),
@@ -245,7 +252,7 @@ fn abandon(id: OperationId) {
         protocol.operations.set_owner(id, Owner::Detached(Box::new(())));
         Some(body)
     };
-    // Another thread may be polling the task, but not for long.
+    // Another thread may be polling the task, or the system MPI be using the buffer, but not for long.
     while Engine::running().change_quietly(attempt).is_none() {
         std::thread::yield_now();
     }

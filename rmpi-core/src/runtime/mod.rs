@@ -1,6 +1,8 @@
 //! Starting and ending MPI in a process.
 
 pub mod environment;
+#[cfg(feature = "system-mpi")]
+pub mod system;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -42,18 +44,22 @@ static FINALIZED: AtomicBool = AtomicBool::new(false);
 pub struct Universe(());
 
 impl Universe {
-    /// Joins the job that started this process, or makes a job of one rank. It waits for no other rank.
+    /// Joins the job that started this process, or makes a job of one rank. Only `mpiexec` and `srun` make it wait for other ranks.
     ///
     /// # Errors
     /// `Other` if this process has tried before.
     #[doc(alias("MPI_Init", "MPI_Init_thread"))]
     pub fn initialize(threading: Threading) -> Result<Self> {
+        Self::initialize_as(threading, Member::join)
+    }
+
+    fn initialize_as(threading: Threading, join: impl FnOnce() -> Result<Member>) -> Result<Self> {
         ensure!(
             !ATTEMPTED.swap(true, Ordering::Relaxed),
             Other,
             "MPI can be initialized only once in a process"
         );
-        let member = Engine::start(Member::join()?)?.member();
+        let member = Engine::start(join()?)?.member();
         let world = Comm::new(ContextId::WORLD, Group::world(member.size()));
         let own = Comm::of_self(Group::from_peers([member.peer()]));
         world.set_name("MPI_COMM_WORLD");

@@ -1,17 +1,29 @@
 //! Runs a test as a job: the test's process starts ranks that run just that test of the same executable.
 
+use std::ffi::OsStr;
 use std::panic::resume_unwind;
-use std::process::{self, ExitCode};
+use std::process::{self, Command, ExitCode};
 use std::{env, thread};
 
+use rmpi_core::ids::Rank;
 use rmpi_core::job::{self, Failure, Launch, Program, Stream};
 use rmpi_core::runtime::environment::fail;
+use rmpi_core::{ensure, error};
 
 use super::{Outcome, executable, run_rank};
 use crate::topology::SimpleCommunicator;
 
 /// Names the test that a rank was started for. Without it a rank is one of a whole test run under `rmpirun`.
 const VARIABLE: &str = "RMPI_TEST";
+
+/// Names a program to start the ranks with in place of rmpi's own launcher. It gets `-n RANKS PROGRAM ARGUMENTS`.
+const LAUNCHER: &str = "RMPI_TEST_LAUNCHER";
+
+/// What a rank that another launcher has started prints once it has finalized.
+const FINALIZED: &str = "rmpi: this rank has passed its test\n";
+
+/// Has the test harness run one test, after its name.
+const ARGUMENTS: [&str; 5] = ["--exact", "--include-ignored", "--nocapture", "--quiet", "--test-threads=1"];
 
 /// What the test harness prints in every rank ahead of the test.
 const PREAMBLE: [&str; 2] = ["", "running 1 test"];
@@ -24,10 +36,17 @@ pub fn test<T: Outcome>(ranks: usize, should_panic: bool, body: impl FnOnce(Simp
         && job::is_rank().unwrap_or_else(|error| fail(&error.into()))
     {
         let passed = run_rank(body).status().is_ok_and(|status| status == ExitCode::SUCCESS);
+        if passed && env::var_os(LAUNCHER).is_some() {
+            print!("{FINALIZED}");
+        }
         // Returning would have this rank's harness judge `should_panic`, and print a summary.
         process::exit(if passed { 0 } else { 1 });
     }
-    let Err(failure) = run_job(name, ranks) else { return };
+    let outcome = match env::var_os(LAUNCHER) {
+        Some(launcher) => run_job_with(&launcher, name, ranks),
+        None => run_job(name, ranks),
+    };
+    let Err(failure) = outcome else { return };
     eprintln!("rmpi: {failure}");
     // The ranks have said where it went wrong, and a panic message from here would only point to this line.
     match failure {
@@ -38,10 +57,34 @@ pub fn test<T: Outcome>(ranks: usize, should_panic: bool, body: impl FnOnce(Simp
     }
 }
 
+/// Such a launcher says little that a program can read, so the ranks' output must tell what happened.
+fn run_job_with(launcher: &OsStr, name: &str, ranks: usize) -> Result<(), Failure> {
+    let mut command = Command::new(launcher);
+    // Not every launcher passes on the environment.
+    command.args(["-n", &ranks.to_string(), "env", &format!("{VARIABLE}={name}"), &format!("{LAUNCHER}=")]);
+    let output = command.arg(executable()?).arg(name).args(ARGUMENTS).output();
+    let output = output.map_err(|cause| error!(Spawn, "cannot run {LAUNCHER}={launcher:?}: {cause}"))?;
+    let (printed, errors) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    print!("{}", printed.replace(FINALIZED, ""));
+    eprint!("{errors}");
+    let (status, passed) = (output.status, printed.matches(FINALIZED).count());
+    let panicker = |line: &str| line.strip_prefix("rmpi: rank ")?.strip_suffix(" panicked")?.parse().ok();
+    if let Some(rank) = errors.lines().find_map(panicker) {
+        return Err(Failure::Panicked(Rank(rank), errors.into_owned()));
+    }
+    ensure!(
+        status.success() && passed == ranks,
+        Spawn,
+        "{passed} of {ranks} ranks passed the test ({status})"
+    );
+    Ok(())
+}
+
 fn run_job(name: &str, ranks: usize) -> Result<(), Failure> {
     let program = Program::builder()
         .path(executable()?)
-        .arguments([name, "--exact", "--include-ignored", "--nocapture", "--quiet", "--test-threads=1"])
+        .arguments([name].into_iter().chain(ARGUMENTS))
         .variables([(VARIABLE, name)])
         .ranks(ranks);
     let mut lines_seen = vec![0; ranks.min(job::MAX_RANKS)];

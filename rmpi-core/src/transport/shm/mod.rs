@@ -38,7 +38,7 @@ struct Link {
 }
 
 /// This rank's ends of all channels.
-pub(crate) struct Transport {
+pub(crate) struct Rings {
     member: &'static Member,
     shape: Shape,
     mapping: &'static Mapping,
@@ -55,7 +55,7 @@ fn table_len(seats: usize) -> usize {
     (seats * size_of::<Inbox>()).next_multiple_of(page_size())
 }
 
-impl Transport {
+impl Rings {
     /// Maps the region for the rest of the process's life. Call it once.
     pub(crate) fn open(member: &'static Member) -> Result<Self> {
         let seats = member.seats().len();
@@ -184,25 +184,25 @@ impl Transport {
 
     /// The oldest frame from `peer`, once [`count_sources`](Self::count_sources) has counted that peer.
     #[inline(always)]
-    pub(crate) fn peek(&mut self, peer: Peer) -> Option<Arrival<'_>> {
+    pub(crate) fn peek(&mut self, peer: Peer) -> Option<RingArrival<'_>> {
         let link = self.link(peer).filter(|link| link.readable)?;
-        Some(Arrival { frame: link.duplex.peek()?, bell: link.bell })
+        Some(RingArrival { frame: link.duplex.peek()?, bell: link.bell })
     }
 
     /// Like [`peek`](Self::peek), but quicker, and blind to a frame whose payload has more than a few words.
     #[inline(always)]
-    pub(crate) fn peek_short(&mut self, peer: Peer) -> Option<Arrival<'_>> {
+    pub(crate) fn peek_short(&mut self, peer: Peer) -> Option<RingArrival<'_>> {
         self.peek(peer).filter(|arrival| arrival.frame.is_inline())
     }
 }
 
 /// A frame that has arrived. Unless it is consumed, it stays the oldest.
-pub(crate) struct Arrival<'a> {
+pub(crate) struct RingArrival<'a> {
     frame: Unread<'a>,
     bell: Doorbell<'static>,
 }
 
-impl Arrival<'_> {
+impl RingArrival<'_> {
     #[inline(always)]
     pub(crate) fn contents(&self) -> (&Header, &[u8]) {
         self.frame.contents()

@@ -1,0 +1,89 @@
+//! What the protocols add for peers on other machines: their part of a pass, and messages from buffer to buffer.
+//!
+//! An offer says if its data is contiguous, and the answer says so too if the receive's buffer is. Then both ranks
+//! lend their buffers to the system MPI in place of `Data` frames. Answers are sent and served in order, so the two
+//! sides of each transfer pair up.
+//!
+//! Invariant **On the wire**: an operation whose buffer is lent is finished only by the report of its transfer, and
+//! does not let go of the buffer before. That report needs no call from the peer's program, as its courier is enough.
+#![expect(unsafe_code)]
+
+use super::courier::Courier;
+use super::exchange::Exchange;
+use super::operation::{OperationId, Work};
+use super::status::Status;
+use crate::datatype::{Buffer, BufferMut};
+use crate::ids::Peer;
+use crate::transport::{Cluster, News, Payload, Token};
+
+/// Sends contiguous `data` of the send `id`, which is on the wire from now on.
+pub(super) fn lend_data(cluster: &mut Cluster, peer: Peer, id: OperationId, data: Buffer<'_>) {
+    assert!(data.layout().is_dense());
+    // SAFETY: a dense buffer is its packed bytes; On the wire.
+    let payload = unsafe { Payload::outgoing(data.as_ptr(), data.len()) };
+    cluster.transfer(peer, payload, Token(id.0));
+}
+
+/// Receives `len` bytes into the plain `buffer` of the receive `id`, which is on the wire from now on.
+pub(super) fn lend_room(
+    cluster: &mut Cluster,
+    peer: Peer,
+    id: OperationId,
+    mut buffer: BufferMut<'_>,
+    len: usize,
+) {
+    assert!(buffer.layout().is_plain() && len <= buffer.len());
+    // SAFETY: a plain buffer is contiguous and takes any bytes; On the wire.
+    let payload = unsafe { Payload::incoming(buffer.as_mut_ptr(), len) };
+    cluster.transfer(peer, payload, Token(id.0));
+}
+
+impl Work {
+    /// Whether the system MPI is using its buffer.
+    pub(super) fn is_on_the_wire(&self) -> bool {
+        match self {
+            Self::Send(sending) => sending.is_on_the_wire(),
+            Self::Receive(receiving) => receiving.on_the_wire().is_some(),
+            _ => false,
+        }
+    }
+}
+
+impl Exchange {
+    /// Handles what has come from other machines, up to one packet of frames. Returns whether anything had.
+    #[inline(always)]
+    pub(super) fn pass_far(&mut self) -> bool {
+        self.transport.cluster().is_some_and(Cluster::is_due) && self.take_news()
+    }
+
+    /// Gives up the system MPI, if all ranks have finalized and their traffic is over. Returns whether it has.
+    pub(super) fn try_close_far(&mut self) -> bool {
+        // A peer may have lent a buffer for a send that is still queued here.
+        self.flush();
+        self.transport.cluster().is_none_or(|cluster| self.protocol.backlog.is_empty() && cluster.try_close())
+    }
+
+    #[inline(never)]
+    fn take_news(&mut self) -> bool {
+        Courier::note_poll();
+        let mut moved = false;
+        // A second poll would delay whoever waits for what the first has brought.
+        while let Some(news) = self.transport.cluster().and_then(|cluster| cluster.next_news(!moved)) {
+            moved = true;
+            match news {
+                News::Frames(peer) => return self.drain_some(peer),
+                News::Transferred(Token(id)) => {
+                    let (operations, id) = (&mut self.protocol.operations, OperationId(id));
+                    let status = match operations.work(id) {
+                        Work::Receive(receiving) => receiving.on_the_wire().expect("it has lent its buffer"),
+                        _ => Status::EMPTY,
+                    };
+                    operations.finish(id, Ok(status));
+                }
+                News::Finalized(peer) => self.farewells.push(peer),
+                News::Change => {}
+            }
+        }
+        moved
+    }
+}

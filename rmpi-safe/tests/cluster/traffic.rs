@@ -1,0 +1,130 @@
+//! Messages between two nodes.
+#![expect(unsafe_code)]
+
+use std::time::Duration;
+use std::{fs, thread};
+
+use rmpi_core::datatype::{Buffer, BufferMut};
+use rmpi_core::ids;
+use rmpi_core::message::{Request, SendMode};
+use rmpi_safe::prelude::*;
+
+/// Bytes that take many passes to cross.
+const LONG: usize = 16 << 20;
+
+fn field_of_status(name: &str) -> usize {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+    value.unwrap().trim().parse::<usize>().unwrap() << 10
+}
+
+/// Numbers of passes after which a long message is unanswered, on its way, or there.
+fn moments() -> impl Iterator<Item = usize> {
+    (0..13).map(|power| (1 << power) - 1)
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_dropped_receive_leaves_its_buffer_alone(world: SimpleCommunicator) -> Result<()> {
+    let mut buffer = vec![1u8; LONG];
+    for passes in moments() {
+        if world.rank() == 0 {
+            world.send_to(1, 0, &buffer)?;
+            world.barrier();
+            continue;
+        }
+        world.probe_from(0, 0)?;
+        // SAFETY: the request is dropped before the buffer is touched.
+        let request = unsafe {
+            world.as_core().start_receive(ids::Rank(0), ids::Tag(0), BufferMut::bytes(&mut buffer))
+        }?;
+        (0..passes).for_each(|_| Request::progress());
+        drop(request);
+        buffer.fill(2);
+        world.barrier();
+        assert!(buffer == vec![2; LONG], "the message still came after {passes} passes");
+    }
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_dropped_send_delivers_what_its_buffer_held(world: SimpleCommunicator) -> Result<()> {
+    let mut buffer = vec![0u8; LONG];
+    for passes in moments() {
+        if world.rank() == 1 {
+            world.receive_from_into(0, 0, &mut buffer)?;
+            assert!(buffer == vec![1; LONG], "the buffer was still read after {passes} passes");
+        } else {
+            buffer.fill(1);
+            let (to, tag) = (ids::Rank(1), ids::Tag(0));
+            // SAFETY: the request is dropped before the buffer is touched.
+            let request =
+                unsafe { world.as_core().start_send(to, tag, SendMode::Standard, Buffer::bytes(&buffer)) }?;
+            (0..passes).for_each(|_| Request::progress());
+            drop(request);
+            buffer.fill(2);
+        }
+        world.barrier();
+    }
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_message_beyond_one_of_the_system_mpis_arrives_without_a_copy(world: SimpleCommunicator) -> Result<()> {
+    const PERIOD: usize = 1_000_003;
+    let mut data = vec![0u8; (1 << 30) + 5];
+    let marks = (0..data.len()).step_by(PERIOD).chain([data.len() - 1]);
+    if world.rank() == 0 {
+        marks.for_each(|index| data[index] = index as u8 | 1);
+        world.send_to(1, 0, &data)?;
+    } else {
+        world.receive_from_into(0, 0, &mut data)?;
+        marks.for_each(|index| assert_eq!(data[index], index as u8 | 1));
+    }
+    assert!(field_of_status("VmHWM:") < data.len() + (128 << 20));
+    Ok(())
+}
+
+/// The sender makes no call until a file shows that its messages have arrived.
+#[rmpi_safe::test(ranks = 2)]
+fn messages_move_while_their_sender_sleeps(world: SimpleCommunicator) -> Result<()> {
+    let sign =
+        std::env::temp_dir().join(format!("rmpi-arrived-{}", world.all_gather(std::process::id())?[0]));
+    if world.rank() == 1 {
+        for number in 0..1000u32 {
+            assert_eq!(world.receive_from::<u32>(0, 0)?.0, number);
+        }
+        assert!(world.receive_vec_from::<u8>(0, 0)?.0 == vec![7; LONG]);
+        return Ok(fs::write(sign, "")?);
+    }
+    let short = (0..1000u32).map(|number| world.start_send(1, 0, [number])).collect::<Result<Vec<_>>>()?;
+    let long = world.start_send(1, 0, vec![7u8; LONG])?;
+    while fs::remove_file(&sign).is_err() {
+        thread::sleep(Duration::from_millis(1));
+    }
+    short.into_iter().try_for_each(|request| request.wait().map(drop))?;
+    long.wait().map(drop)
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_long_wait_takes_little_of_a_core(world: SimpleCommunicator) -> Result<()> {
+    // In hundredths of a second.
+    let ticks = || -> u64 {
+        let stat = fs::read_to_string("/proc/self/stat").unwrap();
+        stat.rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(|field| field.parse::<u64>().unwrap())
+            .sum()
+    };
+    world.barrier();
+    let before = ticks();
+    if world.rank() == 0 {
+        thread::sleep(Duration::from_secs(1));
+    }
+    world.barrier();
+    assert!(ticks() - before < 25, "waiting for a second took {} ticks", ticks() - before);
+    Ok(())
+}

@@ -24,6 +24,7 @@ mod epoch;
 mod file;
 mod lock;
 mod messages;
+mod partitioned;
 pub mod prelude;
 mod runtime;
 mod window;
@@ -33,6 +34,7 @@ pub use completion::Completion;
 pub use epoch::{AsyncEpoch, Fenced, Passive, Started};
 pub use file::{AsyncFile, delete_file};
 pub use messages::Incoming;
+pub use partitioned::{PartitionedArrival, PartitionedWait};
 pub use rmpi_macros::{async_main as main, async_test as test};
 pub use window::{AsyncDynamicWindow, AsyncExposure, AsyncFrozen, AsyncWindow};
 

@@ -2,4 +2,7 @@
 
 pub use rmpi_safe::prelude::*;
 
-pub use crate::{AsyncComm, AsyncDynamicWindow, AsyncEpoch, AsyncFile, AsyncWindow, Completion};
+pub use crate::{
+    AsyncComm, AsyncDynamicWindow, AsyncEpoch, AsyncFile, AsyncWindow, Completion, PartitionedArrival,
+    PartitionedWait,
+};

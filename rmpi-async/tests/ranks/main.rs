@@ -26,6 +26,7 @@ mod failure;
 mod handlers;
 mod locks;
 mod messages;
+mod partitioned;
 mod ring;
 mod stress;
 mod transfers;

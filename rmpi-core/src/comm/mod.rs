@@ -8,6 +8,7 @@ mod arrange;
 mod duplicate;
 mod hints;
 mod inter;
+mod partitioned;
 mod split;
 pub mod topology;
 mod vote;
@@ -17,6 +18,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use hints::CommHints;
+pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use split::SplitType;
 pub(crate) use vote::digest;
 

@@ -69,6 +69,25 @@ impl Layout {
         rest.is_none().then_some(primitives)
     }
 
+    /// The packed length of the first `primitives` of an endless row of these elements, if it has a length.
+    pub fn len_of_primitives(&self, mut primitives: usize) -> Option<usize> {
+        let (mut layout, mut len) = (self, 0usize);
+        while primitives > 0 {
+            let whole = primitives.checked_div(layout.summary.elements)?;
+            len = len.checked_add(whole.checked_mul(layout.size())?)?;
+            primitives -= whole * layout.summary.elements;
+            for (count, member) in members(layout.contents(), layout.size()) {
+                if count * member.summary.elements > primitives {
+                    layout = member;
+                    break;
+                }
+                len = len.checked_add(count * member.size())?;
+                primitives -= count * member.summary.elements;
+            }
+        }
+        Some(len)
+    }
+
     /// Presents the first `len` packed bytes of an endless row of these elements as repetitions of whole
     /// types. If they end inside a primitive or an empty type, returns that type and the bytes left.
     pub(super) fn walk_prefix(

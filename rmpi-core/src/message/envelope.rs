@@ -13,6 +13,7 @@ impl ContextId {
     const LANE_BITS: u32 = 2;
     const PEER_BITS: u32 = 22;
     const SERVICE: u64 = 1 << 63;
+    const PARTITIONED: u64 = 1 << 62;
 
     pub(crate) const WORLD: Self = Self(0);
     /// All ranks use the same id, as none of these messages leaves its rank.
@@ -35,9 +36,14 @@ impl ContextId {
         Self(self.0 | Self::SERVICE)
     }
 
+    /// The id under which a communicator's partitioned sends find their receives.
+    pub(crate) fn partitioned(self) -> Self {
+        Self(self.0 | Self::PARTITIONED)
+    }
+
     /// The id of the communicator or window that this one comes with.
     pub(super) fn object(self) -> Self {
-        Self(self.lane(0).0 & !Self::SERVICE)
+        Self(self.lane(0).0 & !(Self::SERVICE | Self::PARTITIONED))
     }
 
     /// Whether the messages with this id are the program's own.

@@ -8,6 +8,7 @@ use rmpi_core::{ensure, ids};
 
 use super::arrival::{self, Slot};
 use super::matched::Message;
+use super::partitioned::{PartitionedReceive, PartitionedSend};
 use super::status::Status;
 use crate::Tag;
 use crate::datatype::{Buffer, BufferMut, Equivalence, lower, lower_mut};
@@ -363,6 +364,43 @@ pub trait Messages: Communicator {
         // SAFETY: Owned.
         let start = move |buffer: &mut B| unsafe { comm.start_receive(source, tag, lower_mut(buffer)) };
         Ok(PersistentRequest::new(self.as_core(), buffer, OnDrop::Stop, start))
+    }
+
+    /// Sets up a send of `data` in equal partitions. It matches only a partitioned receive, and of those with this
+    /// tag the one that is set up in the same place in the order.
+    ///
+    /// # Errors
+    /// Also `Arg` for no partitions, and `Count` if they cannot be equal.
+    #[track_caller]
+    #[doc(alias = "MPI_Psend_init")]
+    fn partitioned_send<T: Equivalence>(
+        &self,
+        destination: impl Into<Option<Rank>>,
+        tag: Tag,
+        data: Vec<T>,
+        partitions: usize,
+    ) -> Result<PartitionedSend<T>> {
+        let comm = self.as_core();
+        PartitionedSend::new(comm, (partner(destination), ids::Tag(tag)), data, partitions)
+            .on(comm)
+            .at_caller()
+    }
+
+    /// Sets up the receive of a [`partitioned_send`](Self::partitioned_send) of the same length, and fails like that.
+    /// The numbers of partitions may differ. Wildcards are errors.
+    #[track_caller]
+    #[doc(alias = "MPI_Precv_init")]
+    fn partitioned_receive<T: Equivalence>(
+        &self,
+        source: impl Into<Option<Rank>>,
+        tag: Tag,
+        buffer: Vec<T>,
+        partitions: usize,
+    ) -> Result<PartitionedReceive<T>> {
+        let comm = self.as_core();
+        PartitionedReceive::new(comm, (partner(source), ids::Tag(tag)), buffer, partitions)
+            .on(comm)
+            .at_caller()
     }
 
     /// Where this communicator's own buffer for buffered sends is attached. Without one they use

@@ -12,6 +12,7 @@ mod destination;
 mod landing;
 mod matched;
 mod messages;
+mod partitioned;
 mod send_receive;
 #[cfg(feature = "serde")]
 mod serialized;
@@ -22,6 +23,7 @@ pub use arrival::ReceiveFuture;
 pub use destination::Destination;
 pub use matched::{MatchedReceiveVec, Message};
 pub use messages::{Messages, Route};
+pub use partitioned::{Partition, PartitionedReceive, PartitionedSend};
 pub use rmpi_core::message::{SendBuffer, SendMode};
 pub use send_receive::{
     send_receive, send_receive_into, send_receive_into_with_tags, send_receive_replace_into,

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use rmpi_core::message;
+use rmpi_core::{error, message};
 
 use crate::datatype::{Datatype, Equivalence, layout_of};
+use crate::error::{AtCaller, Result};
 use crate::ffi::MPI_Status;
 use crate::topology::Rank;
 use crate::{Count, Tag};
@@ -71,6 +72,47 @@ impl Status {
     #[doc(alias = "MPI_Test_cancelled")]
     pub fn is_cancelled(&self) -> bool {
         self.0.cancelled
+    }
+}
+
+/// The setters are for [generalized requests](crate::request::OwnedRequest::generalized), and start from the default.
+impl Status {
+    /// Changes what [`source_rank`](Self::source_rank) says.
+    #[doc(alias = "MPI_Status_set_source")]
+    pub fn set_source_rank(&mut self, source: Rank) {
+        self.0.source.0 = source;
+    }
+
+    /// Changes what [`tag`](Self::tag) says.
+    #[doc(alias = "MPI_Status_set_tag")]
+    pub fn set_tag(&mut self, tag: Tag) {
+        self.0.tag.0 = tag;
+    }
+
+    /// Changes what [`is_cancelled`](Self::is_cancelled) says.
+    #[doc(alias = "MPI_Status_set_cancelled")]
+    pub fn set_cancelled(&mut self, cancelled: bool) {
+        self.0.cancelled = cancelled;
+    }
+
+    /// Changes the length so that [`primitive_count`](Self::primitive_count) says `count` for `d`.
+    ///
+    /// # Errors
+    /// `Count` if no message has that many: the type is empty, or they would take more than `usize::MAX` bytes.
+    #[track_caller]
+    #[doc(alias = "MPI_Status_set_elements")]
+    pub fn set_primitive_count<D: Datatype>(&mut self, d: D, count: usize) -> Result<()> {
+        let layout = layout_of(&d);
+        let impossible = || error!(Count, "no message of {layout} has {count} primitives");
+        self.0.len = layout.len_of_primitives(count).ok_or_else(impossible).at_caller()?;
+        Ok(())
+    }
+}
+
+/// The status of an operation that receives no message.
+impl Default for Status {
+    fn default() -> Self {
+        Self(message::Status::EMPTY)
     }
 }
 

@@ -11,6 +11,7 @@
 //! [`RequestSet`], and persistent ones in a slice, which has the methods of [`PersistentRequests`].
 
 mod collection;
+mod generalized;
 mod guard;
 mod owned;
 mod persistent;
@@ -20,6 +21,7 @@ mod set;
 mod stationary;
 
 pub use collection::{RequestCollection, multiple_scope};
+pub use generalized::Completer;
 pub use guard::{CancelGuard, WaitGuard};
 pub use owned::{OnDrop, OwnedRequest};
 pub use persistent::{PersistentRequest, PersistentRequests};

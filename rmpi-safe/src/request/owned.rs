@@ -6,11 +6,13 @@
 
 use std::pin::Pin;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use rmpi_core::{error, message};
 
+use super::generalized::Meeting;
 use super::stationary::Stationary;
 use crate::error::{AtCaller, Error, On, Origin, Result, Source};
 
@@ -52,6 +54,7 @@ where
 enum Stage<T> {
     Running(Stationary<dyn Conclude<T>>, OnDrop),
     Ready(Result<T>),
+    Generalized(Arc<Meeting<T>>),
     Reported,
 }
 
@@ -81,7 +84,7 @@ pub struct OwnedRequest<T: 'static> {
     stage: Stage<T>,
 }
 
-// SAFETY: a shared reference reaches the core's request alone.
+// SAFETY: a shared reference reaches only the core's request, and a meeting, which is `Sync`.
 unsafe impl<T: Send> Sync for OwnedRequest<T> {}
 impl<T> Unpin for OwnedRequest<T> {}
 
@@ -124,11 +127,17 @@ impl<T> OwnedRequest<T> {
         Self::start(source, value, OnDrop::Finish, |_| Ok(request), |value, outcome| outcome.map(|_| value()))
     }
 
+    /// The request of an operation that the program completes.
+    pub(super) fn meeting(request: message::Request, meeting: Arc<Meeting<T>>) -> Self {
+        Self { request, stage: Stage::Generalized(meeting) }
+    }
+
     #[inline(always)]
     fn report(&mut self, outcome: Result<message::Status>) -> Result<T> {
         match mem::replace(&mut self.stage, Stage::Reported) {
             Stage::Running(held, _) => held.into_box().conclude(outcome),
             Stage::Ready(result) => result,
+            Stage::Generalized(meeting) => meeting.take(),
             Stage::Reported => Err(error!(Request, "this request has already reported its outcome")),
         }
     }
@@ -173,7 +182,19 @@ impl<T> OwnedRequest<T> {
     /// Asks that a send or receive not take place. Its outcome tells whether it did. Other operations go on.
     #[doc(alias = "MPI_Cancel")]
     pub fn cancel(&self) {
-        self.request.cancel();
+        match &self.stage {
+            Stage::Generalized(meeting) => meeting.cancel(),
+            _ => self.request.cancel(),
+        }
+    }
+}
+
+impl OwnedRequest<()> {
+    /// The request of a procedure that only waits for something, and cannot fail.
+    pub(crate) fn watching(pending: message::Pending<()>) -> Self {
+        let started =
+            Self::start(&Origin::NONE, (), OnDrop::Stop, |()| Ok(pending.into_parts().0), |(), _| Ok(()));
+        started.expect("it has started")
     }
 }
 

@@ -24,6 +24,12 @@ impl<S: ?Sized> Stationary<S> {
         Self(NonNull::from(Box::leak(value)), PhantomData)
     }
 
+    /// Where the value lies.
+    #[inline]
+    pub(crate) fn as_ptr(&self) -> NonNull<S> {
+        self.0
+    }
+
     /// The value. No operation may be writing it.
     #[inline]
     pub(crate) fn get(&self) -> &S {

@@ -3,9 +3,11 @@
 mod bad_input;
 mod cancel;
 mod exchange;
+mod generalized;
 mod matching;
 mod modes;
 mod owned;
+mod partitioned;
 mod persistent;
 mod probe;
 mod scoped;

@@ -1,0 +1,55 @@
+//! Requests for operations that the program carries out itself.
+
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Poll, Waker};
+
+use super::engine::Engine;
+use super::request::Request;
+use super::status::Status;
+use crate::error;
+use crate::error::Result;
+
+/// Completes a [generalized](Request::generalized) request when it is dropped, on any thread.
+#[derive(Debug)]
+#[doc(alias = "MPI_Grequest_complete")]
+pub struct Trigger(Arc<Mutex<State>>);
+
+#[derive(Debug, Default)]
+struct State {
+    is_complete: bool,
+    waker: Option<Waker>,
+}
+
+impl Request {
+    /// A request that is complete once the trigger is gone. Dropping or cancelling it tells nobody.
+    ///
+    /// # Errors
+    /// `Other` unless MPI is initialized.
+    #[doc(alias = "MPI_Grequest_start")]
+    pub fn generalized() -> Result<(Self, Trigger)> {
+        let engine = Engine::get().ok_or_else(|| error!(Other, "MPI has not been initialized"))?;
+        engine.check_open()?;
+        let trigger = Trigger(Arc::default());
+        let state = Arc::clone(&trigger.0);
+        let request = engine.spawn(poll_fn(move |context| {
+            let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+            state.waker = (!state.is_complete).then(|| context.waker().clone());
+            if state.is_complete { Poll::Ready(Ok(Status::EMPTY)) } else { Poll::Pending }
+        }));
+        Ok((request, trigger))
+    }
+}
+
+impl Drop for Trigger {
+    fn drop(&mut self) {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        state.is_complete = true;
+        let waker = state.waker.take();
+        drop(state);
+        if let Some(waker) = waker {
+            waker.wake();
+            Engine::running().stir();
+        }
+    }
+}

@@ -6,10 +6,10 @@ use std::{fmt, slice};
 
 use rmpi_core::error::Site;
 use rmpi_core::ids;
-use rmpi_core::rma::{self, Asserts, Epoch, PIECE_BYTES, SharedEpoch};
+use rmpi_core::rma::{self, Asserts, Cursor, Epoch, PIECE_BYTES, Role, SharedEpoch, Step, Transfer};
 use rmpi_safe::datatype::bytes_of;
 use rmpi_safe::prelude::{Op, Plain, Rank, Result};
-use rmpi_safe::window::internal::{Operation, Side, Spot, compare_and_swap, zeroed};
+use rmpi_safe::window::internal::{Operation, Side, Spot, compare_and_swap, lower_swap, zeroed};
 use rmpi_safe::window::{Fixed, Integer, Location, Returned, Sink, Source};
 use tokio::task::{coop, yield_now};
 
@@ -88,24 +88,28 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
         if let Some(outcome) = self.try_now(at.spot(rank), operation(&mut buffers)) {
             return Completion::ready(conclude(self.site().raise(outcome), buffers));
         }
-        let (target, mut from) = (at.spot(rank).rank(), 0);
-        let step =
-            move |buffers: &mut B, epoch: &Core| piece(epoch, at.spot(rank), operation(buffers), &mut from);
-        self.enqueue(self.site(), target, buffers, step, conclude).completion()
+        self.enqueue(
+            self.site(),
+            (at.spot(rank).rank(), false),
+            (at, buffers),
+            move |(at, buffers), _| operation(buffers).lower(at.spot(rank)),
+            |outcome, (_, buffers)| conclude(outcome, buffers),
+        )
+        .completion()
     }
 
     #[inline(never)]
-    fn enqueue<B: Send + 'static, U, E>(
+    fn enqueue<S: Send + 'static, U, E>(
         &self,
         site: Site,
-        rank: ids::Rank,
-        buffers: B,
-        step: impl FnMut(&mut B, &Core) -> Result<bool> + Send + 'static,
-        conclude: impl FnOnce(Result<()>, B) -> Result<U, E> + Send + 'static,
+        target: (ids::Rank, bool),
+        state: S,
+        lower: impl FnMut(&mut S, Role) -> Result<Transfer<'_>> + Send + 'static,
+        conclude: impl FnOnce(Result<()>, S) -> Result<U, E> + Send + 'static,
     ) -> Outstanding<U, E> {
-        Outstanding::new(site, self.0.enqueue(rank, buffers, step), move |ended| {
-            let (buffers, outcome) = ended.expect("a buffer's `as_ref` or `as_mut` does not panic");
-            conclude(site.raise(outcome), buffers)
+        Outstanding::new(site, self.0.enqueue(target, state, lower), move |ended| {
+            let (state, outcome) = ended.expect("a buffer's `as_ref` or `as_mut` does not panic");
+            conclude(site.raise(outcome), state)
         })
     }
 
@@ -125,18 +129,20 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
             if let Some(outcome) = self.try_now(spot, operation(&mut buffers)) {
                 return site.raise(outcome);
             }
-            if self.0.try_now(spot.rank(), |_| Ok(())).is_none() {
-                self.enqueue(site, spot.rank(), (), |_, _| Ok(true), |outcome, ()| outcome)
-                    .completion()
-                    .await?;
+            if let Some(turn) = self.0.await_turn(spot.rank()) {
+                Completion::running(site, turn).await?;
             }
-            let mut from = 0;
-            while !site.raise(
-                self.0.now(spot.rank(), |epoch| piece(epoch, spot, operation(&mut buffers), &mut from)),
-            )? {
-                yield_now().await;
+            let mut cursor = Cursor::default();
+            loop {
+                let step = operation(&mut buffers)
+                    .lower(spot)
+                    .and_then(|transfer| self.0.step(transfer, &mut cursor));
+                match site.raise(step)? {
+                    Step::Over => return Ok(()),
+                    Step::Yield => yield_now().await,
+                    Step::Await(piece) => cursor.fetched = Completion::running(site, piece).await?,
+                }
             }
-            Ok(())
         }
     }
 
@@ -274,17 +280,18 @@ impl<T: Plain, K, M> AsyncEpoch<T, K, M> {
     {
         let (rank, mut old) = (rank.into(), expected);
         let target = at.spot(rank).rank();
-        let swap =
-            move |old: &mut T, epoch: &Core| compare_and_swap(epoch, at.spot(rank), [expected, new], old);
-        match self.0.try_now(target, |epoch| swap(&mut old, epoch)) {
+        match self
+            .0
+            .try_now(target, |epoch| compare_and_swap(epoch, at.spot(rank), [expected, new], &mut old))
+        {
             Some(outcome) => Completion::ready(self.site().raise(outcome).map(|()| old)),
             None => self
                 .enqueue(
                     self.site(),
-                    target,
-                    old,
-                    move |old, epoch| swap(old, epoch).map(|()| true),
-                    |outcome, old| outcome.map(|()| old),
+                    (target, false),
+                    (at, [expected, new], old),
+                    move |(at, operands, old), _| Ok(lower_swap(at.spot(rank), operands, old)),
+                    |outcome, (.., old)| outcome.map(|()| old),
                 )
                 .completion(),
         }
@@ -378,29 +385,31 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
         source: B,
         (signal, value, op): (impl Location<T, K> + Send + 'static, T, Op),
     ) -> Completion<B, Returned<B>> {
-        let (rank, mut source, mut from) = (rank.into(), source, 0);
-        let (target, is_small) =
-            (at.spot(rank).rank(), Operation::Put(source.side()).plain_len(at.spot(rank)));
-        let mut step = move |source: &mut B, epoch: &Core| {
-            let give = |values: &[T]| {
-                Operation::Accumulate(op, Side::of(values), None).perform(epoch, signal.spot(rank))
-            };
-            if from == 0 {
-                // These two change nothing, and fail if the signal would.
-                give(&[])?;
-                Operation::<T>::Get([value].side_mut()).perform(epoch, signal.spot(rank))?;
-            }
-            let is_over = piece(epoch, at.spot(rank), Operation::Put(B::side(source)), &mut from)?;
-            if is_over {
-                give(&[value])?;
-            }
-            Ok(is_over)
+        let (rank, value) = (rank.into(), [value]);
+        let (spot, signal_spot) = (at.spot(rank), signal.spot(rank));
+        let is_small = Operation::Put(source.side()).plain_len(spot).is_some_and(|len| len <= PIECE_BYTES);
+        let both = |epoch: &Core| {
+            let give = || Operation::Accumulate(op, Side::of(&value[..]), None);
+            epoch.rehearse(give().lower(signal_spot)?)?;
+            Operation::Put(source.side()).perform(epoch, spot)?;
+            give().perform(epoch, signal_spot)
         };
-        let now = |_| self.0.try_now(target, |epoch| step(&mut source, epoch).map(drop));
-        match is_small.filter(|&len| len <= PIECE_BYTES).and_then(now) {
-            Some(outcome) => Completion::ready(Returned::unless(self.site().raise(outcome), source)),
-            None => self.enqueue(self.site(), target, source, step, Returned::unless).completion(),
+        if is_small && let Some(outcome) = self.0.try_now(spot.rank(), both) {
+            return Completion::ready(Returned::unless(self.site().raise(outcome), source));
         }
+        self.enqueue(
+            self.site(),
+            (spot.rank(), true),
+            (at, signal, value, source),
+            move |(at, signal, value, source), role| match role {
+                Role::Data => Operation::Put(B::side(source)).lower(at.spot(rank)),
+                Role::Signal => {
+                    Operation::Accumulate(op, Side::of(&value[..]), None).lower(signal.spot(rank))
+                }
+            },
+            |outcome, (.., source)| Returned::unless(outcome, source),
+        )
+        .completion()
     }
 
     /// Sleeps until `is_ready` holds for an element of this rank's own part, and gives its value. Only an accumulate,
@@ -452,18 +461,6 @@ impl<T: Plain, K> AsyncEpoch<T, K> {
             outcome => Completion::ready(self.site().raise(outcome.map(drop))),
         }
     }
-}
-
-/// Moves the next piece of a transfer. Returns whether it was the last.
-fn piece<T: Plain>(
-    epoch: &Core,
-    spot: Spot<'_>,
-    operation: Operation<'_, T>,
-    from: &mut usize,
-) -> Result<bool> {
-    let next = epoch.transfer_piece(operation.lower(spot)?, *from, PIECE_BYTES)?;
-    *from = next.unwrap_or(0);
-    Ok(next.is_none())
 }
 
 impl<T, K, M> Clone for AsyncEpoch<T, K, M> {

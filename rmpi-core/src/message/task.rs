@@ -114,13 +114,11 @@ impl Engine {
         request.detach(Box::new(()));
     }
 
-    /// Has the task of `waker` polled in the next pass, which the watcher makes only once such calls have stopped.
-    pub(crate) fn wake_at_leisure(&self, waker: Option<Waker>) {
+    /// Has the task of `waker` polled in the next pass, which the watcher makes within a nap or two.
+    pub(crate) fn wake_at_leisure(&self, waker: Waker) {
         self.watcher.note_activity();
-        if let Some(waker) = waker {
-            waker.wake();
-            self.stir();
-        }
+        waker.wake();
+        self.stir();
     }
 
     /// Polls up to `count` runnable tasks. Returns whether any has finished or paused.

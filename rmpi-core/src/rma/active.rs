@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 
 use super::asserts::Asserts;
 use super::epoch::Epoch;
+use super::far::Assurance;
 use super::part::Reach;
 use super::scope::{Kind, Scope};
 use super::state::{Meeting, Mode, Posted, State};
@@ -40,7 +41,7 @@ impl<W: Handle> Epoch<W> {
             let made = begun(&window);
             window.meet(Meeting::OpenFence, asserts).body().await?;
             window.parts.iter().for_each(|part| part.set_reach(Reach::Active));
-            Ok((Self { scope: window.fenced(asserts), window }, made))
+            Ok((Self { scope: window.fenced(asserts, window.far.is_some()), window }, made))
         })
     }
 
@@ -50,7 +51,7 @@ impl<W: Handle> Epoch<W> {
     /// `RmaSync` if this is no fence epoch, and as for [`fence`](Self::fence).
     #[inline(always)]
     pub fn next(&mut self, asserts: Asserts) -> Procedure<impl Future<Output = Result<()>> + Send> {
-        let Self { window, scope } = self;
+        let (window, scope) = (&*self.window, &mut self.scope);
         if let Err(error) = asserts.check("a fence", Asserts::OF_FENCE) {
             return Procedure::over(Err(error));
         }
@@ -58,12 +59,26 @@ impl<W: Handle> Epoch<W> {
             return Procedure::over(Err(error!(RmaSync, "only an open fence epoch has a next one")));
         }
         // The epoch includes no rank unless the meeting succeeds.
-        *scope = Scope::OVER;
-        let fenced = window.fenced(asserts);
-        match window.meet(Meeting::NextFence, asserts).try_outcome() {
-            Ok(outcome) => Procedure::over(outcome.map(|()| *scope = fenced)),
-            Err(rest) => Procedure::boxed(async move { rest.body().await.map(|()| *scope = fenced) }),
-        }
+        let is_far = std::mem::replace(scope, Scope::OVER).is_far();
+        let rest = if is_far {
+            None
+        } else {
+            match window.meet(Meeting::NextFence, asserts).try_outcome() {
+                Ok(outcome) => {
+                    return Procedure::over(outcome.map(|()| *scope = window.fenced(asserts, false)));
+                }
+                Err(rest) => Some(rest),
+            }
+        };
+        Procedure::boxed(async move {
+            let confirmed = match &window.far {
+                Some(far) => far.confirm(None, Assurance::Complete).await,
+                None => Ok(()),
+            };
+            rest.unwrap_or_else(|| window.meet(Meeting::NextFence, asserts)).body().await?;
+            *scope = window.fenced(asserts, is_far);
+            confirmed
+        })
     }
 
     /// Waits until each of `targets` has posted to this rank, and opens an epoch on them.
@@ -83,7 +98,7 @@ impl<W: Handle> Epoch<W> {
             let begun = window.try_begin_start(targets, asserts)?;
             Some(begun.map(|()| Self {
                 window: window.clone(),
-                scope: Scope::new(Kind::Start, 0..window.parts.len()),
+                scope: Scope::new(Kind::Start, 0..window.parts.len(), window.far.is_some()),
             }))
         };
         if let Some(Ok(epoch)) = begin(&window, targets.as_ref())
@@ -100,7 +115,7 @@ impl<W: Handle> Epoch<W> {
                 }
             };
             while let Some(target) = window.late_target() {
-                let posted = window.context.until(target, || window.has_posted(target).then_some(()));
+                let posted = window.await_signal(target, || window.has_posted(target));
                 window.during("a start", posted).await?;
             }
             Ok(epoch)
@@ -198,8 +213,12 @@ const COMPLETES: usize = 1;
 impl Window {
     /// The scope of the epoch after a fence.
     #[inline(always)]
-    fn fenced(&self, asserts: Asserts) -> Scope {
-        Scope::new(Kind::Fence, 0..if asserts.contains(Asserts::NO_SUCCEED) { 0 } else { self.parts.len() })
+    fn fenced(&self, asserts: Asserts, is_far: bool) -> Scope {
+        Scope::new(
+            Kind::Fence,
+            0..if asserts.contains(Asserts::NO_SUCCEED) { 0 } else { self.parts.len() },
+            is_far,
+        )
     }
 
     /// The ranks that the members of `group` have in this window.
@@ -217,20 +236,34 @@ impl Window {
 
     #[inline(always)]
     fn signal(&self, to: Rank, signal: usize) {
-        let ours = &self.parts[to.index()].signalled[signal];
-        let count = ours.load(Ordering::Relaxed).wrapping_add(1);
-        ours.store(count, Ordering::Relaxed);
+        let part = &self.parts[to.index()];
+        let count = part.signalled[signal].load(Ordering::Relaxed).wrapping_add(1);
+        part.signalled[signal].store(count, Ordering::Relaxed);
+        if part.is_far {
+            std::hint::cold_path();
+            return self.far.iter().for_each(|far| far.signal(to, signal, count));
+        }
         // Release pairs with the acquire in `is_level`.
-        self.own_part().signals()[to.index()][signal].store(count, Ordering::Release);
+        part.told()[signal].store(count, Ordering::Release);
         self.context.wake(to);
+    }
+
+    /// Waits until a signal of `rank`'s makes `has_come` true.
+    async fn await_signal(&self, rank: Rank, has_come: impl Fn() -> bool) -> Result<()> {
+        match (self.context.until(rank, || has_come().then_some(())).await, &self.far) {
+            // The rank has finalized, but its last signal may not have passed the porter yet.
+            (Err(error), Some(far)) => {
+                far.catch_up().await.and_then(|()| has_come().then_some(()).ok_or(error))
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     /// Whether a rank has given this one as many of `theirs` as it has been given of the other signal.
     #[inline(always)]
     fn is_level(&self, rank: Rank, theirs: usize) -> bool {
         let part = &self.parts[rank.index()];
-        part.signals()[self.rank().index()][theirs].load(Ordering::Acquire)
-            == part.signalled[1 - theirs].load(Ordering::Relaxed)
+        part.heard()[theirs].load(Ordering::Acquire) == part.signalled[1 - theirs].load(Ordering::Relaxed)
     }
 
     #[inline(always)]
@@ -329,8 +362,7 @@ impl Window {
     #[inline]
     pub(super) async fn await_origins(&self, posted: Posted) -> Result<()> {
         while let Some(origin) = self.unfinished_origin(posted) {
-            let completed =
-                self.context.until(origin, || (self.unfinished_origin(posted) != Some(origin)).then_some(()));
+            let completed = self.await_signal(origin, || self.unfinished_origin(posted) != Some(origin));
             self.during("the end of a post epoch", completed).await?;
         }
         Ok(())

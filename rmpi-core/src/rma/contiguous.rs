@@ -3,22 +3,25 @@
 //! These are inlined into their callers, where constant lengths and operators leave a few instructions. Whatever is
 //! not a mapped part that is open already, and every error, goes through one call that is not.
 
+use super::checks::{check_operands, check_swap};
 use super::epoch::{Epoch, Place};
 use super::ordering;
 use super::site::{Site, Spread, Update};
-use super::transfer::Shape;
+use super::transfer::{Action, Origin, Shape, Transfer};
 use super::window::Handle;
-use crate::datatype::Primitive;
+use crate::datatype::{Buffer, BufferMut, Primitive};
 use crate::ensure;
 use crate::error::Result;
 use crate::op::Op;
 
 /// Evaluates `$act` with the site of `$len` bytes at `$place`, if there are any. It is compiled twice, so that the
-/// usual case knows that its memory is mapped.
+/// usual case knows that its memory is mapped. For a rank on another node it evaluates `$far` instead.
 macro_rules! at {
-    ($epoch:expr, $call:expr, $place:expr, $len:expr, |$site:ident| $act:expr) => {
+    ($epoch:expr, $call:expr, $place:expr, $len:expr, $far:expr, |$site:ident| $act:expr) => {
         if let Some($site) = $epoch.direct($place, $len) {
             $act
+        } else if $epoch.window.is_far($place.rank) {
+            $far
         } else if let Some(located) = $epoch.locate($call, $place, 0..$len.cast_signed())? {
             let $site = located.site();
             $act
@@ -33,14 +36,14 @@ impl<W: Handle> Epoch<W> {
     #[inline(always)]
     pub fn write(&self, place: Place, bytes: &[u8]) -> Result<()> {
         ordering::before_write();
-        at!(self, "put", place, bytes.len(), |site| site.memory.write(bytes))
+        at!(self, "put", place, bytes.len(), self.write_far(place, bytes), |site| site.memory.write(bytes))
     }
 
     /// Fills `out` from `place`.
     #[inline(always)]
     pub fn read(&self, place: Place, out: &mut [u8]) -> Result<()> {
         ordering::before_read();
-        at!(self, "get", place, out.len(), |site| site.memory.read(out))
+        at!(self, "get", place, out.len(), self.read_far(place, out), |site| site.memory.read(out))
     }
 
     /// Atomically sets each `primitive` at `place` to `operand op value`, after copying it to `old`.
@@ -68,8 +71,14 @@ impl<W: Handle> Epoch<W> {
         ordering::before_update();
         let update = Update { op, operand, old };
         if update.len() == primitive.size() {
-            at!(self, "accumulate", place, primitive.size(), |site| self
-                .update_one(place, site, primitive, update))
+            at!(
+                self,
+                "accumulate",
+                place,
+                primitive.size(),
+                self.update_far(place, op, primitive, operand, update.old),
+                |site| self.update_one(place, site, primitive, update)
+            )
         } else {
             self.update_many(place, primitive, op, operand, update.old)
         }
@@ -92,7 +101,7 @@ impl<W: Handle> Epoch<W> {
         if op != Op::NoOp && op.apply_bytes(primitive, operand, value) {
             site.memory.write(value)?;
             drop(held);
-            self.window.notify(place.rank, site.part);
+            self.window.parts.notify(place.rank, site.part);
         }
         Ok(())
     }
@@ -114,11 +123,18 @@ impl<W: Handle> Epoch<W> {
             "{len} bytes are no whole number of {primitive}"
         );
         let shape = Shape { count: len / primitive.size(), layout: primitive.layout() };
-        at!(self, "accumulate", place, len, |site| {
-            Spread { site, shape }
-                .update(0, granule, update)
-                .map(|()| self.window.notify(place.rank, site.part))
-        })
+        at!(
+            self,
+            "accumulate",
+            place,
+            len,
+            self.update_far(place, op, primitive, operand, update.old),
+            |site| {
+                Spread { site, shape }
+                    .update(0, granule, shape.layout, update)
+                    .map(|()| self.window.parts.notify(place.rank, site.part))
+            }
+        )
     }
 
     /// Atomically copies the `primitive` at `place` to `old`, and replaces it with `new` if it equals `expected`.
@@ -134,34 +150,81 @@ impl<W: Handle> Epoch<W> {
         [expected, new]: [&[u8]; 2],
         old: &mut [u8],
     ) -> Result<()> {
-        let is_exact = primitive.is_integer() || matches!(primitive, Primitive::Bool | Primitive::Byte);
-        ensure!(is_exact, Type, "compare-and-swap is not defined on {primitive}");
-        let size = primitive.size();
-        let fits = expected.len() == size && new.len() == size && old.len() == size;
-        ensure!(fits, Count, "each buffer of a compare-and-swap must be one {primitive}");
+        check_swap(primitive, [expected.len(), new.len(), old.len()])?;
         ordering::before_update();
-        at!(self, "compare-and-swap", place, size, |site| {
-            let held = site.hold(0, size);
-            site.memory.read(old)?;
-            if old == expected {
-                site.memory.write(new)?;
-                drop(held);
-                self.window.notify(place.rank, site.part);
+        at!(
+            self,
+            "compare-and-swap",
+            place,
+            primitive.size(),
+            self.swap_far(place, primitive, [expected, new], old),
+            |site| {
+                if site.compare_and_swap([expected, new], old)? {
+                    self.window.parts.notify(place.rank, site.part);
+                }
+                Ok(())
             }
-            Ok(())
-        })
+        )
     }
 }
 
-#[inline(always)]
-pub(super) fn check_operands(op: Op, operand: usize, old: Option<usize>) -> Result<()> {
-    match old {
-        None => ensure!(op != Op::NoOp, Op, "the operator NoOp needs a call that fetches the old values"),
-        Some(old) => ensure!(
-            op == Op::NoOp || old == operand,
-            Count,
-            "an accumulate has an operand of {operand} bytes, but room for {old} bytes of old values"
-        ),
+/// The same calls in the general form, which is what reaches another node.
+impl<W: Handle> Epoch<W> {
+    fn transfer_all(&self, place: Place, primitive: Primitive, len: usize, action: Action<'_>) -> Result<()> {
+        let shape = Some(Shape { count: len / primitive.size(), layout: primitive.layout() });
+        self.transfer(Transfer { place, shape, action })
     }
-    Ok(())
+
+    #[cold]
+    #[inline(never)]
+    fn write_far(&self, place: Place, bytes: &[u8]) -> Result<()> {
+        self.transfer_all(
+            place,
+            Primitive::Byte,
+            bytes.len(),
+            Action::Put(Origin::Buffer(Buffer::bytes(bytes))),
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_far(&self, place: Place, out: &mut [u8]) -> Result<()> {
+        self.transfer_all(
+            place,
+            Primitive::Byte,
+            out.len(),
+            Action::Get(Origin::Buffer(BufferMut::bytes(out))),
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn update_far(
+        &self,
+        place: Place,
+        op: Op,
+        primitive: Primitive,
+        operand: &[u8],
+        old: Option<&mut [u8]>,
+    ) -> Result<()> {
+        let len = old.as_ref().map_or(operand.len(), |old| old.len());
+        let (layout, size) = (primitive.layout(), primitive.size());
+        let operand = Origin::Buffer(Buffer::within(operand, 0, operand.len() / size, layout)?);
+        let old =
+            old.map(|old| BufferMut::within(old, 0, len / size, layout).map(Origin::Buffer)).transpose()?;
+        self.transfer_all(place, primitive, len, Action::Accumulate { op, operand, old })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn swap_far(
+        &self,
+        place: Place,
+        primitive: Primitive,
+        operands: [&[u8]; 2],
+        old: &mut [u8],
+    ) -> Result<()> {
+        let action = Action::CompareAndSwap { primitive, operands: &operands.concat(), old };
+        self.transfer(Transfer { place, shape: None, action })
+    }
 }

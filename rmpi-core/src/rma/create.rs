@@ -1,8 +1,8 @@
 //! Making a window, which succeeds on all ranks or on none.
 //!
-//! The ranks exchange their offers, rank 0 makes one lease for all and names it, each rank prepares its own part,
-//! and they tell each other whether that worked. Only this crate's collectives match these, so what arrives is what
-//! this code sent on another rank.
+//! The ranks exchange their offers, the first rank of each node makes one lease for it and names that, each rank
+//! prepares its own part, and they tell each other whether that worked. Only this crate's collectives match these, so
+//! what arrives is what this code sent on another rank.
 #![expect(unsafe_code)]
 
 use std::mem::ManuallyDrop;
@@ -12,9 +12,10 @@ use std::sync::{Arc, Mutex};
 use zerocopy::IntoBytes;
 
 use super::dynamic::Attachments;
+use super::far::Far;
 use super::hints::{Outcome, Wishes};
 use super::memory::{InPlace, Share, check_alignment};
-use super::offer::{Arrangement, Constructor, Element, Offer, gather};
+use super::offer::{self, Arrangement, Berth, Constructor, Element, Offer, gather};
 use super::part::{Blueprint, Location, Parts};
 use super::window::Window;
 use super::{PIECE_BYTES, pieces, spare};
@@ -115,6 +116,7 @@ impl Window {
     /// - `NoMem`: the memory cannot be had;
     /// - `Type`, `RmaFlavor`: the element or the kind of backing differs from another rank's;
     /// - `InfoValue`, `Size`, `Disp`: a hint is invalid or broken, or a size or unit is;
+    /// - `RmaShared`: it is to be shared, and the ranks are not on one node;
     /// - `Comm`: the communicator joins two groups.
     ///
     /// Ranks whose own arguments were valid get `Arg`.
@@ -141,46 +143,63 @@ impl Window {
 async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<Arc<Window>>> {
     let (engine, offer) = (comm.engine(), plan.offer());
     let refusal = Offer { wishes: Wishes::INVALID, ..Offer::default() };
-    let spare = spare::take(comm.size());
+    let near: Vec<bool> = comm.group().peers().map(|peer| engine.member().is_near(peer)).collect();
+    let stranger = near.iter().position(|near| !near);
+    let spare = spare::take(near.iter().filter(|near| **near).count());
     let spared = spare.as_deref().map(Lease::extent).unwrap_or_default();
     let ours = Offer { id: engine.new_context_id().0, spare: spared, ..offer.clone().unwrap_or(refusal) };
     let offers = gather(turn, comm.size(), ours).await?;
-    let arrangement = match offer.and_then(|_| Arrangement::of(plan.constructor(), &offers)) {
-        Ok(arrangement) => arrangement,
-        Err(error) => return Ok(Err(error)),
-    };
+    if let Err(error) = offer.and_then(|_| offer::check(&offers)) {
+        return Ok(Err(error));
+    }
+    if let Some(rank) = stranger.filter(|_| plan.constructor() == Constructor::Shared) {
+        return Ok(Err(error!(
+            RmaShared,
+            "a window cannot be shared with rank {rank}, which is on another node"
+        )));
+    }
 
-    let root = Rank(0);
-    let spare =
-        spare.filter(|_| spared.len() >= arrangement.len && offers.iter().all(|offer| offer.spare == spared));
-    let made = (comm.rank() == root).then(|| match &spare {
-        Some(spare) => {
-            let (mapping, start) = spare.mapping();
-            // SAFETY: every holder has let go of the old window, and waits for the broadcast.
-            unsafe { mapping.bytes(start, arrangement.len).write_bytes(0, arrangement.len) };
-            Ok(Arc::clone(spare))
-        }
-        None => Lease::create(engine.member(), arrangement.len, arrangement.committed).map(Arc::new),
+    let arrangement = Arrangement::of(plan.constructor(), &offers, &near);
+    let root = Rank::at(near.iter().position(|near| *near).expect("a rank is on its own node"));
+    let spare = spare.filter(|_| {
+        arrangement.as_ref().is_ok_and(|arrangement| spared.len() >= arrangement.len)
+            && offers.iter().zip(&near).all(|(offer, near)| !near || offer.spare == spared)
+    });
+    let made = (comm.rank() == root).then(|| {
+        let &Arrangement { len, committed, .. } = arrangement.as_ref().map_err(Clone::clone)?;
+        let Some(spare) = &spare else { return Lease::create(engine.member(), len, committed).map(Arc::new) };
+        let (mapping, start) = spare.mapping();
+        // SAFETY: every holder has let go of the old window, and waits to be told the extent.
+        unsafe { mapping.bytes(start, len).write_bytes(0, len) };
+        Ok(Arc::clone(spare))
     });
     let mut extent =
         made.as_ref().and_then(|made| made.as_deref().ok()).map(Lease::extent).unwrap_or_default();
-    turn.perform(Collective::Broadcast { root, buffer: BufferMut::bytes(extent.as_mut_bytes()) }).await?;
-    // Rank 0's lease must last until all have joined, whatever becomes of its window.
-    let lease = made.or(spare.map(Ok)).unwrap_or_else(|| join(comm, extent).map(Arc::new));
-    let window = match &lease {
-        Ok(lease) => build(comm, plan, &offers, &arrangement, Arc::clone(lease)).await,
-        Err(error) => Err(error.clone()),
+    if stranger.is_some() {
+        extent = gather(turn, comm.size(), extent).await?[root.index()];
+    } else {
+        turn.perform(Collective::Broadcast { root, buffer: BufferMut::bytes(extent.as_mut_bytes()) }).await?;
+    }
+    // The maker's lease must last until all have joined, whatever becomes of its window.
+    let lease = made.or(spare.map(Ok)).unwrap_or_else(|| join(comm, root, extent).map(Arc::new));
+    let window = match (&arrangement, &lease) {
+        (Ok(arrangement), Ok(lease)) => build(comm, plan, &offers, arrangement, Arc::clone(lease)).await,
+        (Err(error), _) | (_, Err(error)) => Err(error.clone()),
     };
 
     let failures = gather(turn, comm.size(), u8::from(window.is_err())).await?;
-    Ok(window.and_then(|window| match failures.iter().position(|&failed| failed != 0) {
-        Some(rank) => Err(error!(NoMem, "rank {rank} could not get or reach the window's memory")),
+    let window = window.and_then(|window| match failures.iter().position(|&failed| failed != 0) {
+        Some(rank) => Err(error!(NoMem, "rank {rank} cannot get or reach the window's memory")),
         None => Ok(window),
+    });
+    Ok(window.inspect(|window| {
+        window.parts.lease().note_all_joined();
+        window.start_porter();
     }))
 }
 
-fn join(comm: &Comm, extent: Extent) -> Result<Lease> {
-    ensure!(extent != Extent::default(), NoMem, "rank 0 could not get the window's memory");
+fn join(comm: &Comm, maker: Rank, extent: Extent) -> Result<Lease> {
+    ensure!(extent != Extent::default(), NoMem, "rank {maker} cannot get the window's memory");
     Lease::join(comm.engine().member(), extent)
 }
 
@@ -192,7 +211,8 @@ async fn build(
     lease: Arc<Lease>,
 ) -> Result<Arc<Window>> {
     let (engine, own, constructor) = (comm.engine(), comm.rank().index(), plan.constructor());
-    let (ours, data) = (offers[own], arrangement.berths[own].data);
+    let (ours, data) = (offers[own], arrangement.berths[own].map_or(0, |berth| berth.data));
+    let context = comm.with_id(ContextId(offers[0].id));
     if arrangement.committed < arrangement.len {
         for piece in pieces(0..ours.size, 4 * PIECE_BYTES) {
             if piece.start > 0 {
@@ -202,18 +222,17 @@ async fn build(
         }
     }
 
-    let blueprint = |(index, (offer, berth)): (usize, (&Offer, &super::offer::Berth))| {
-        let location = match constructor {
+    let blueprint = |(index, (offer, berth)): (usize, (&Offer, &Option<Berth>))| {
+        let locate = |berth: Berth| match constructor {
             Constructor::Over if offer.size > 0 => {
-                Location::Leased(Lease::join(engine.member(), offer.extent)?, offer.start)
+                Ok(Location::Leased(Lease::join(engine.member(), offer.extent)?, offer.start))
             }
-            Constructor::InPlace if offer.size > 0 => expose(offer, index == own)?,
-            _ => Location::Within(berth.data),
+            Constructor::InPlace if offer.size > 0 => expose(offer, index == own),
+            _ => Ok(Location::Within(berth.data)),
         };
         Ok(Blueprint {
-            head: berth.head,
-            stripes: berth.stripes,
-            location,
+            home: berth.zip(berth.map(locate).transpose()?),
+            no_locks: offer.wishes.no_locks() == Some(true),
             size: offer.size,
             unit: offer.unit,
         })
@@ -222,7 +241,7 @@ async fn build(
         let blueprints =
             offers.iter().zip(&arrangement.berths).enumerate().map(blueprint).collect::<Result<_>>()?;
         // SAFETY: all ranks derive the same from the offers. Only the own part is touched before all have committed.
-        unsafe { Parts::new(lease, ours.wishes.stripe_width(), blueprints) }
+        unsafe { Parts::new(context.with_id(context.id()), lease, ours.wishes.stripe_width(), blueprints) }
     };
     if let Backing::Copied(data) = &plan.backing {
         let data = (**data).as_ref();
@@ -239,9 +258,9 @@ async fn build(
         }
     }
 
-    let context = comm.with_id(ContextId(offers[0].id));
     let window = Arc::new_cyclic(|this| Window {
-        attachments: (constructor == Constructor::Dynamic).then(|| Attachments::new(offers.len())),
+        attachments: (constructor == Constructor::Dynamic).then(|| Arc::new(Attachments::new(offers.len()))),
+        far: parts.iter().any(|part| part.is_far).then(|| Arc::new(Far::new(&context))),
         parts,
         state: Default::default(),
         team: Team::new(&context),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::dynamic::Pin;
+use super::far::Assurance;
 use super::part::Part;
 use super::scope::{Kind, Scope};
 use super::site::{Memory, Site};
@@ -26,13 +27,18 @@ pub struct Place {
 
 /// The right to access some ranks' parts of a window. Any number of threads may use it at once.
 ///
-/// A transfer is complete, at both ends, when its call returns. Dropping the epoch ends it without waiting.
+/// When a transfer's call returns its buffers are free or filled, and on one node it is complete at its target too.
+///
+/// Dropping the epoch ends it, and waits for no rank's call. A passive one that borrows its window does wait until
+/// other nodes have what was written there, so that a message which follows the drop means the same everywhere.
 ///
 /// # Errors
 /// Every transfer fails, before it has moved anything, with
 /// - `Rank` for a rank outside the window, and `RmaSync` for one outside the epoch;
 /// - `Disp` for a negative displacement, unless the window is dynamic;
 /// - `RmaRange` if a byte lies outside the part, or outside one attached region.
+///
+/// A write that a detach on another node overtakes may report that only at the next flush or close.
 #[must_use = "dropping an epoch ends it"]
 pub struct Epoch<W: Handle> {
     pub(super) window: W,
@@ -68,7 +74,7 @@ impl<W: Handle> Epoch<W> {
 
     /// The part that `call` may access, after taking its lock if that was put off. Nothing for [`Rank::NULL`].
     #[inline(always)]
-    fn admit(&self, call: &'static str, rank: Rank) -> Result<Option<&Part>> {
+    pub(super) fn admit(&self, call: &'static str, rank: Rank) -> Result<Option<&Part>> {
         self.window.context.engine().check_open()?;
         self.open_part(rank).map_or_else(|| self.admit_closed(call, rank), |part| Ok(Some(part)))
     }
@@ -88,7 +94,7 @@ impl<W: Handle> Epoch<W> {
         Ok(Some(part))
     }
 
-    /// Checks an access to the bytes `span` around `place`. Nothing if there are none to access.
+    /// Checks an access to the bytes `span` around `place`, on this node. Nothing if there are none to access.
     #[inline(never)]
     pub(super) fn locate(
         &self,
@@ -101,7 +107,7 @@ impl<W: Handle> Epoch<W> {
             return Ok(Some(Located { site: site_in(part, call, place, span)?, _pin: None }));
         };
         let position = place.displacement.wrapping_add(span.start).cast_unsigned();
-        let (memory, pin) = attachments.pin(&self.window, call, place.rank, position, span.len())?;
+        let (memory, pin) = attachments.pin(&self.window.parts, call, place.rank, position, span.len())?;
         Ok(Some(Located { site: Site { memory, part, position }, _pin: Some(pin) }))
     }
 
@@ -113,49 +119,45 @@ impl<W: Handle> Epoch<W> {
         Some(Site { memory: Memory::Mapped(part.mapped().slice(position, len)?), part, position })
     }
 
-    /// Direct access to a rank's part, or for [`Rank::NULL`] to the first that is not empty. It is empty if the
-    /// part is not mapped here.
+    /// Direct access to a rank's part, or for [`Rank::NULL`] to the first on this node that is not empty. It is empty
+    /// if the part is another process's private memory.
     ///
     /// # Errors
-    /// `Rank` or `RmaSync` like a transfer, and `RmaFlavor` on a dynamic window.
+    /// `Rank` or `RmaSync` like a transfer, `RmaShared` for a rank on another node, and `RmaFlavor` on a dynamic window.
     pub fn view(&self, rank: Rank) -> Result<View<'_>> {
-        Ok(self.admit("a view", self.window.queried(rank)?)?.map_or(View::EMPTY, Part::mapped))
+        let rank = self.window.queried(rank)?;
+        let part = self.window.near_part("a view", rank)?;
+        self.admit("a view", rank).map(|_| part.mapped())
     }
 
-    /// Ends the epoch. That is collective for a fence epoch, and waits for nobody otherwise.
+    /// Ends the epoch. That is collective for a fence epoch, and waits for no rank's call otherwise.
     #[inline(always)]
     #[doc(alias("MPI_Win_complete", "MPI_Win_unlock", "MPI_Win_unlock_all"))]
     pub fn close(mut self) -> Procedure<impl Future<Output = Result<()>> + Send> {
-        if self.scope.kind() != Kind::Fence {
-            self.end_here();
+        if !self.scope.is_far() && self.scope.kind() != Kind::Fence {
+            let scope = self.take_scope();
+            self.window.leave(scope);
             return Procedure::over(Ok(()));
         }
         Procedure::boxed(async move {
-            self.end_here();
-            self.window.part_ways(Meeting::CloseFence).await
+            let scope = self.take_scope();
+            self.window.conclude(scope).await?
         })
     }
 
-    /// Does this rank's share of closing. Returns whether a fence must follow.
     #[inline(always)]
-    fn end_here(&mut self) -> bool {
-        let (window, scope) = (&*self.window, std::mem::replace(&mut self.scope, Scope::OVER));
-        match scope.kind() {
-            Kind::Over => {}
-            Kind::Start => window.complete(),
-            Kind::Lock => window.unlock(scope.first_rank()),
-            Kind::LockAll => window.unlock_all(),
-            Kind::Fence => window.close_parts(),
-        }
-        scope.kind() == Kind::Fence
+    fn take_scope(&mut self) -> Scope {
+        std::mem::replace(&mut self.scope, Scope::OVER)
     }
 }
 
 impl<W: Handle> Drop for Epoch<W> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.end_here() {
-            self.window.part_ways_later(Meeting::CloseFence);
+        if self.scope.is_far() || self.scope.kind() == Kind::Fence {
+            self.window.abandon(self.scope, W::MAY_BLOCK);
+        } else {
+            self.window.leave(self.scope);
         }
     }
 }
@@ -167,11 +169,49 @@ impl<W: Handle> fmt::Debug for Epoch<W> {
 }
 
 impl Window {
-    /// The bytes that change together, in an accumulate whose operator works on `least` at a time.
-    #[inline]
-    pub(super) fn granule(&self, least: usize) -> usize {
-        let element = self.element.size();
-        if element > least && element.is_multiple_of(least) { element } else { least }
+    /// Does this rank's share of ending an epoch.
+    #[inline(always)]
+    fn leave(&self, scope: Scope) {
+        match scope.kind() {
+            Kind::Over => {}
+            Kind::Start => self.complete(),
+            Kind::Lock => self.unlock(scope.first_rank()),
+            Kind::LockAll => self.unlock_all(),
+            Kind::Fence => self.close_parts(),
+        }
+    }
+
+    /// Ends an epoch for which other ranks must be heard. Calls that open another wait for that. The inner error is a
+    /// transfer's, which has not kept the epoch from ending.
+    async fn conclude(&self, scope: Scope) -> Result<Result<()>> {
+        let (kind, _ending) = (scope.kind(), self.ending());
+        let (far, only) = (
+            self.far.as_deref().filter(|_| scope.is_far()),
+            scope.first_rank().filter(|_| kind == Kind::Lock),
+        );
+        far.filter(|_| scope.is_passive()).inspect(|far| far.unlock(only));
+        self.leave(scope);
+        // A start epoch's targets learn of its end only after its transfers.
+        let wanted = if kind == Kind::Start { Assurance::NoFault } else { Assurance::Complete };
+        let confirmed = if let Some(far) = far { far.confirm(only, wanted).await } else { Ok(()) };
+        if kind == Kind::Fence {
+            self.part_ways(Meeting::CloseFence).await?;
+        }
+        Ok(confirmed)
+    }
+
+    /// Like [`conclude`](Self::conclude), for a guard that is dropped.
+    #[cold]
+    fn abandon(&self, scope: Scope, may_block: bool) {
+        let window = self.retain();
+        let conclusion = Procedure::new(async move {
+            // The outer error poisons the window, so the next call reports it.
+            if let (Err(error), Some(far)) = (window.conclude(scope).await?, &window.far) {
+                far.remember(error);
+            }
+            Ok(())
+        });
+        if may_block && scope.is_passive() { drop(conclusion.wait()) } else { drop(conclusion.start()) }
     }
 }
 
@@ -180,7 +220,19 @@ fn offset_in(part: &Part, place: Place) -> Option<usize> {
     usize::try_from(place.displacement).ok()?.checked_mul(part.unit)
 }
 
-/// Checks that the bytes `span` around `place` lie in a part of a window that is not dynamic.
+/// Where the bytes `span` around `place` start, if they lie in a part of a window that is not dynamic.
+pub(super) fn position_in(
+    part: &Part,
+    call: &'static str,
+    place: Place,
+    span: Range<isize>,
+) -> Result<usize> {
+    let start = offset_in(part, place).and_then(|offset| offset.checked_add_signed(span.start));
+    let is_inside = |&start: &usize| start <= part.size && span.len() <= part.size - start;
+    start.filter(is_inside).ok_or_else(|| outside(call, place, span, part))
+}
+
+/// The same bytes of a part on this node.
 #[inline(never)]
 pub(super) fn site_in<'a>(
     part: &'a Part,
@@ -188,9 +240,8 @@ pub(super) fn site_in<'a>(
     place: Place,
     span: Range<isize>,
 ) -> Result<Site<'a>> {
-    let start = offset_in(part, place).and_then(|offset| offset.checked_add_signed(span.start));
-    let site = |position| Some(Site { memory: part.memory().slice(position, span.len())?, part, position });
-    start.and_then(site).ok_or_else(|| outside(call, place, span, part))
+    let len = span.len();
+    Ok(part.site(position_in(part, call, place, span)?, len).expect("the part is on this node"))
 }
 
 #[cold]

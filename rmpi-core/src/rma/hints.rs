@@ -101,7 +101,9 @@ pub(super) struct Wishes {
     pub(super) noncontiguous: u8,
     /// Whether the rank's arguments were refused, so that the rest means nothing.
     invalid: u8,
-    unused: [u8; 4],
+    /// One more than the hint, or zero without it.
+    no_locks: u8,
+    unused: [u8; 3],
 }
 
 impl Wishes {
@@ -112,13 +114,14 @@ impl Wishes {
         same_unit: 0,
         noncontiguous: 0,
         invalid: 1,
-        unused: [0; 4],
+        no_locks: 0,
+        unused: [0; 3],
     };
 
     /// Checks the value of every key in `info` that rmpi knows.
     pub(super) fn of(info: &Info) -> Result<Self> {
         let flag = |key| info.boolean(key).map(|flag| u8::from(flag == Some(true)));
-        flag(NO_LOCKS)?;
+        let no_locks = info.boolean(NO_LOCKS)?.map_or(0, |flag| 1 + u8::from(flag));
         info.interpret(ORDERING, "none or some of rar, raw, war and waw", |value| {
             let is_order = |item: &str| ["rar", "raw", "war", "waw"].contains(&item.trim());
             (value == "none" || value.split(',').all(is_order)).then_some(())
@@ -135,6 +138,7 @@ impl Wishes {
             same_size: flag(SAME_SIZE)?,
             same_unit: flag(SAME_UNIT)?,
             noncontiguous: flag(NONCONTIGUOUS)?,
+            no_locks,
             ..Self::default()
         })
     }
@@ -162,6 +166,10 @@ impl Wishes {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn no_locks(self) -> Option<bool> {
+        self.no_locks.checked_sub(1).map(|flag| flag != 0)
     }
 
     pub(super) fn stripe_width(self) -> usize {
@@ -216,16 +224,17 @@ impl Window {
             let poison = |cause| window.poison("sets the window's hints", &cause);
             let ours = wishes.clone().unwrap_or(Wishes::INVALID);
             let all = gather(&mut turn, window.parts.len(), ours).await.map_err(poison)?;
-            wishes.and_then(|_| Wishes::check_all(all.into_iter()))?;
+            wishes.and_then(|_| Wishes::check_all(all.iter().copied()))?;
             window.take_hints(info, None);
-            // Others read `no_locks` as soon as they return.
-            gather(&mut turn, window.parts.len(), 0u8).await.map(drop).map_err(poison)
+            for (part, wishes) in window.parts.iter().zip(all) {
+                wishes.no_locks().inspect(|&promised| part.no_locks.store(promised, Ordering::Relaxed));
+            }
+            Ok(())
         })
     }
 
     /// Records hints that have been checked. `creation` is present while the window is made.
     pub(super) fn take_hints(&self, given: Info, creation: Option<Outcome>) {
-        let concerns_locks = given.get(NO_LOCKS).is_some();
         self.hints.record(given, |key| match (key, creation) {
             (NO_LOCKS | ORDERING | OPS, _) | (SAME_SIZE | SAME_UNIT, Some(_)) => true,
             (GRANULARITY, Some(Outcome { wishes, .. })) => {
@@ -242,9 +251,5 @@ impl Window {
             }
             _ => false,
         });
-        // Otherwise the page need not be touched.
-        if concerns_locks {
-            self.own_part().notices().no_locks.store(self.hints.holds(NO_LOCKS).into(), Ordering::Relaxed);
-        }
     }
 }

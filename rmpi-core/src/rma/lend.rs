@@ -37,7 +37,7 @@ impl<W: Handle> Loan<W> {
             window.check_lends(CALL)?;
             window.enter(|state| state.begin(CALL, Mode::Lent)).await?;
             let loan = Self(window);
-            loan.0.acquire(loan.0.own_part(), LockKind::Exclusive).await?;
+            loan.0.parts.acquire(loan.0.own_part(), LockKind::Exclusive).await?;
             loan.0.own_part().set_reach(Reach::Exclusive);
             Ok(loan)
         })
@@ -77,7 +77,7 @@ impl<W: Handle> fmt::Debug for Loan<W> {
     }
 }
 
-/// A window that no rank can write, so that all may read every part as ordinary bytes.
+/// A window that no rank can write, so that all may read every part on their node as ordinary bytes.
 ///
 /// Dropping it thaws the window, and the window's next call waits for the other ranks to do so.
 #[must_use = "dropping it thaws the window"]
@@ -118,10 +118,10 @@ impl<W: Handle> Frozen<W> {
     /// A rank's part.
     ///
     /// # Errors
-    /// `Rank` if there is no such rank.
+    /// `Rank` if there is no such rank, and `RmaShared` if it is on another node.
     #[inline]
     pub fn part(&self, rank: Rank) -> Result<&[u8]> {
-        let view = self.window.part("a frozen part", rank)?.mapped();
+        let view = self.window.near_part("a frozen part", rank)?.mapped();
         // SAFETY: every rank is frozen until this one has thawed (Meetings).
         Ok(unsafe { slice::from_raw_parts(view.as_ptr(), view.len()) })
     }

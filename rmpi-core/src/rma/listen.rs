@@ -6,8 +6,8 @@
 use std::sync::atomic::Ordering;
 
 use super::epoch::{Epoch, Place};
-use super::part::Part;
-use super::window::{Handle, Window};
+use super::part::{Part, Parts};
+use super::window::Handle;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::message::Procedure;
@@ -34,7 +34,7 @@ impl Drop for Listener<'_> {
     }
 }
 
-impl Window {
+impl Parts {
     /// Wakes a rank that listens, after an accumulate on its part.
     #[inline(always)]
     pub(super) fn notify(&self, rank: Rank, part: &Part) {
@@ -46,7 +46,7 @@ impl Window {
     #[cold]
     fn wake_listener(&self, rank: Rank, part: &Part) {
         part.notices().changes.fetch_add(1, Ordering::Release);
-        self.context.wake(rank);
+        self.context().wake(rank);
     }
 }
 

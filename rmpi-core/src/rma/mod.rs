@@ -1,7 +1,8 @@
 //! One-sided communication: windows, epochs, locks and accumulates.
 //!
-//! Every part of a [`Window`] that lies in shared memory is mapped by every rank, so a transfer is a check and a
-//! copy that is complete when it returns, and its target takes no part.
+//! Every part of a [`Window`] that lies in shared memory is mapped by every rank of its node, so there a transfer
+//! is a check and a copy that is complete when it returns, and its target takes no part. For a rank on another node, a
+//! task of the target's makes that check and copy: see `far`.
 //!
 //! # Why references are sound
 //! Transfers go through a [`View`], which tolerates races. A reference to a part's bytes exists only in a
@@ -19,10 +20,12 @@
 mod active;
 mod asserts;
 mod call_order;
+mod checks;
 mod contiguous;
 mod create;
 mod dynamic;
 mod epoch;
+mod far;
 mod hints;
 mod lend;
 mod listen;
@@ -50,10 +53,11 @@ pub use call_order::CallOrder;
 pub use create::{Backing, Plan};
 pub use dynamic::Region;
 pub use epoch::{Epoch, Place};
+pub use far::{Begun, Cursor, Step};
 pub use hints::WindowHints;
 pub use lend::{Frozen, Loan};
 pub use memory::{ExposedMemory, InPlace, Share, SharedMemory};
-pub use shared_epoch::SharedEpoch;
+pub use shared_epoch::{Role, SharedEpoch};
 pub use state::Ending;
 pub use transfer::{Action, Origin, Shape, Transfer};
 pub use view::View;

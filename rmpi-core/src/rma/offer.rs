@@ -112,25 +112,25 @@ pub(super) struct Berth {
     pub(super) data: usize,
 }
 
-/// The layout of a window's lease: all heads, then all data.
+/// The layout of a window's lease on one node: all heads, then all data.
 #[derive(Debug)]
 pub(super) struct Arrangement {
-    pub(super) berths: Vec<Berth>,
-    /// How much of it rank 0 commits. Each rank commits its own part of the rest, and so gets memory near it.
+    /// Absent for ranks on other nodes.
+    pub(super) berths: Vec<Option<Berth>>,
+    /// How much of it its maker commits. Each rank commits its own part of the rest, and so gets memory near it.
     pub(super) committed: usize,
     pub(super) len: usize,
     pub(super) contiguous: bool,
 }
 
 impl Arrangement {
-    /// Fails on every rank alike, if the offers do not fit together.
-    pub(super) fn of(constructor: Constructor, offers: &[Offer]) -> Result<Self> {
-        check(offers)?;
+    /// That of the ranks that are `near`, whose offers have been [checked](check).
+    pub(super) fn of(constructor: Constructor, offers: &[Offer], near: &[bool]) -> Result<Self> {
         let width = offers[0].wishes.stripe_width();
         let contiguous =
             constructor == Constructor::Shared && offers.iter().any(|offer| offer.wishes.noncontiguous == 0);
         let mut len = 0;
-        let head = |offer: &Offer| {
+        let mut head = |offer: &Offer| {
             let stripes = if constructor == Constructor::Dynamic {
                 stripes::MOST
             } else {
@@ -140,7 +140,8 @@ impl Arrangement {
             len += Part::head_len(stripes, offers.len());
             Berth { head, stripes, data: 0 }
         };
-        let mut berths: Vec<Berth> = offers.iter().map(head).collect();
+        let mut berths: Vec<_> =
+            offers.iter().zip(near).map(|(offer, near)| near.then(|| head(offer))).collect();
         let heads_len = len;
         if constructor.owns_memory() {
             let is_large = offers.iter().any(|offer| offer.size >= page_size());
@@ -149,6 +150,7 @@ impl Arrangement {
             let strictest = offers.iter().map(|offer| offer.wishes.alignment()).fold(least, usize::max);
             len = len.next_multiple_of(strictest);
             for (berth, offer) in berths.iter_mut().zip(offers) {
+                let Some(berth) = berth else { continue };
                 berth.data =
                     if contiguous { len } else { len.next_multiple_of(least.max(offer.wishes.alignment())) };
                 len = berth.data + offer.size;
@@ -161,7 +163,8 @@ impl Arrangement {
     }
 }
 
-fn check(offers: &[Offer]) -> Result<()> {
+/// Fails on every rank alike, if the offers do not fit together.
+pub(super) fn check(offers: &[Offer]) -> Result<()> {
     Wishes::check_all(offers.iter().map(|offer| offer.wishes))?;
     let first = offers[0];
     for (rank, &offer) in offers.iter().enumerate() {

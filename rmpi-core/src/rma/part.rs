@@ -1,20 +1,25 @@
 //! One rank's part of a window, as this process reaches it: its memory, and the shared words that govern it.
 //!
-//! Invariant **Leased**: what a [`Part`] refers to lies in leases that its [`Parts`] drops after it, and no
+//! Invariant **Leased**: what a [`Part`] refers to lies in leases that the last clone of its [`Parts`] drops, and no
 //! accessor lets a reference outlive the part.
 #![expect(unsafe_code)]
 
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use zerocopy::FromZeros;
 
 use super::dynamic::Bulletin;
-use super::site::Memory;
+use super::offer::Berth;
+use super::site::{Memory, Site};
 use super::spare::Recycled;
 use super::stripes::{Stripe, Stripes};
 use super::view::View;
 use crate::heap::Lease;
+use crate::ids::Rank;
+use crate::message::Context;
 use crate::os::foreign::Foreign;
 use crate::os::memory::shared_struct;
 use crate::sync::lock_word::{LockKind, LockWord};
@@ -26,8 +31,6 @@ shared_struct! {
         pub(super) listeners: AtomicU32,
         /// Counts the accumulates that have found a listener.
         pub(super) changes: AtomicU32,
-        /// Whether the owner has promised that nobody locks the part.
-        pub(super) no_locks: AtomicU32,
     }
 }
 
@@ -45,7 +48,10 @@ shared_struct! {
     }
 }
 
-/// How many posts and how many completes a part's owner has addressed to one rank. Only the owner writes them.
+/// Stands in for the words of parts on other nodes. Nothing writes it.
+static NO_HEAD: LazyLock<Head> = LazyLock::new(Head::new_zeroed);
+
+/// How many posts and how many completes one rank has addressed to another. Only one process writes them.
 pub(super) type Signals = [AtomicU32; 2];
 
 /// What this process may do to a part now.
@@ -56,7 +62,7 @@ pub(super) enum Reach {
     Closed,
     /// Nothing yet: an epoch is being opened.
     Wanted,
-    /// Access it, because its owner takes part in the epoch.
+    /// Access it, because its owner takes part in the epoch, or holds its lock for this process on another node.
     Active,
     /// Access it, under a shared lock.
     Shared,
@@ -85,25 +91,29 @@ pub(super) enum Location {
 
 /// What a part is made from.
 pub(super) struct Blueprint {
-    /// The offset of its shared words in the window's lease.
-    pub(super) head: usize,
-    pub(super) stripes: usize,
-    pub(super) location: Location,
+    /// Absent if it is on another node.
+    pub(super) home: Option<(Berth, Location)>,
+    pub(super) no_locks: bool,
     pub(super) size: usize,
     pub(super) unit: usize,
 }
 
 pub(super) struct Part {
     reach: AtomicU8,
-    /// Empty if the part is foreign.
+    /// Whether it is on another node. Then only its size and unit are known here.
+    pub(super) is_far: bool,
+    /// Whether the owner has promised that nobody locks the part.
+    pub(super) no_locks: AtomicBool,
+    /// Empty if the part is foreign or far.
     mapped: View<'static>,
     pub(super) unit: usize,
     stripes: Stripes<'static>,
     head: &'static Head,
-    signals: &'static [Signals],
+    heard: &'static Signals,
+    told: &'static Signals,
     /// A private copy of this rank's signals to the part's owner. Reading the shared ones would fetch their line back.
     pub(super) signalled: Signals,
-    foreign: Option<Foreign>,
+    foreign: Option<Box<Foreign>>,
     pub(super) size: usize,
 }
 
@@ -145,8 +155,11 @@ impl Part {
         self.mapped
     }
 
-    pub(super) fn memory(&self) -> Memory<'_> {
-        self.foreign.map_or(Memory::Mapped(self.mapped), Memory::Foreign)
+    /// `len` bytes at `position`, if they are all inside and on this node.
+    #[inline]
+    pub(super) fn site(&self, position: usize, len: usize) -> Option<Site<'_>> {
+        let memory = self.foreign.as_deref().copied().map_or(Memory::Mapped(self.mapped), Memory::Foreign);
+        Site { memory, part: self, position: 0 }.slice(position, len)
     }
 
     #[inline(always)]
@@ -169,67 +182,132 @@ impl Part {
         &self.head.bulletin
     }
 
-    /// By the rank that they are addressed to.
+    /// The owner's signals to this rank. Those from another node are written by this rank's porter.
     #[inline]
-    pub(super) fn signals(&self) -> &[Signals] {
-        self.signals
+    pub(super) fn heard(&self) -> &Signals {
+        self.heard
+    }
+
+    /// This rank's signals to the owner, if that is on this node.
+    #[inline]
+    pub(super) fn told(&self) -> &Signals {
+        self.told
     }
 }
 
-/// All parts of a window, by rank.
+/// All parts of a window, by rank. Clones are the same parts.
+#[derive(Clone)]
 pub(super) struct Parts {
-    parts: Box<[Part]>,
-    /// The leases of buffers that the window lies over.
-    borrowed: Vec<Lease>,
-    _own: Recycled,
+    parts: Arc<[Part]>,
+    rank: Rank,
+    holdings: Arc<Holdings>,
+}
+
+struct Holdings {
+    /// The window's, for waiting and waking.
+    context: Context,
+    /// The leases of buffers that the window lies over, and whether each is this rank's.
+    borrowed: Vec<(Lease, bool)>,
+    lease: Recycled,
 }
 
 impl Parts {
     /// # Safety
-    /// The blueprints describe what all ranks have agreed on and committed, and the parts' bytes are used only
-    /// as the protocol in the parent module allows. A private location stays valid until the window is freed.
-    pub(super) unsafe fn new(own: Arc<Lease>, stripe_width: usize, blueprints: Vec<Blueprint>) -> Self {
-        let (ranks, mut borrowed) = (blueprints.len(), Vec::new());
-        let (mapping, start) = own.mapping();
-        let build = |Blueprint { head, stripes, location, size, unit }| {
-            let (head, mut foreign) = (start + head, None);
-            let base = match location {
+    /// The blueprints describe what all ranks of the node have agreed on and committed, and the parts' bytes are used
+    /// only as the protocol in the parent module allows. A private location stays valid until the window is freed.
+    pub(super) unsafe fn new(
+        context: Context,
+        lease: Arc<Lease>,
+        stripe_width: usize,
+        blueprints: Vec<Blueprint>,
+    ) -> Self {
+        let (ranks, own, mut borrowed) = (blueprints.len(), context.rank().index(), Vec::new());
+        let (mapping, start) = lease.mapping();
+        let words = |Berth { head, stripes, .. }| {
+            let locks = mapping.slice::<Stripe>(start + head + size_of::<Head>(), stripes);
+            let signals =
+                mapping.slice::<Signals>(start + head + size_of::<Head>() + size_of_val(locks), ranks);
+            (mapping.get::<Head>(start + head), locks, signals)
+        };
+        let (_, _, ours) = words(blueprints[own].home.as_ref().expect("a rank is on its own node").0);
+        let build = |(index, Blueprint { home, no_locks, size, unit })| {
+            let ((berth, location), mut foreign) = (home.unzip(), None);
+            let base = location.and_then(|location| match location {
                 Location::Within(offset) => Some(mapping.bytes(start + offset, size)),
                 Location::Leased(lease, offset) => {
                     let (mapping, start) = lease.mapping();
                     let base = mapping.bytes(start + offset, size);
-                    borrowed.push(lease);
+                    borrowed.push((lease, index == own));
                     Some(base)
                 }
                 Location::Private(base) => Some(base),
                 Location::Foreign(memory) => {
-                    foreign = Some(memory);
+                    foreign = Some(Box::new(memory));
                     None
                 }
+            });
+            let told: &Signals = &ours[index];
+            let (head, locks, heard) = match berth.map(words) {
+                Some((head, locks, signals)) => (head, locks, &signals[own]),
+                None => (&*NO_HEAD, &[][..], told),
             };
-            let locks = mapping.slice::<Stripe>(head + size_of::<Head>(), stripes);
-            let signals = mapping.slice::<Signals>(head + size_of::<Head>() + size_of_val(locks), ranks);
             // SAFETY: Leased, and the caller's promise.
             unsafe {
                 Part {
                     reach: AtomicU8::new(Reach::Closed as u8),
+                    is_far: berth.is_none(),
+                    no_locks: AtomicBool::new(no_locks),
                     mapped: base.map_or(View::EMPTY, |base| View::new(base, size)),
                     unit,
                     stripes: Stripes::new(NonNull::from(locks).as_ref(), stripe_width),
-                    head: NonNull::from(mapping.get::<Head>(head)).as_ref(),
-                    signals: NonNull::from(signals).as_ref(),
+                    head: NonNull::from(head).as_ref(),
+                    heard: NonNull::from(heard).as_ref(),
+                    told: NonNull::from(told).as_ref(),
                     signalled: Signals::default(),
                     foreign,
                     size,
                 }
             }
         };
-        Self { parts: blueprints.into_iter().map(build).collect(), borrowed, _own: Recycled(own) }
+        let parts = blueprints.into_iter().enumerate().map(build).collect();
+        Self {
+            parts,
+            rank: context.rank(),
+            holdings: Arc::new(Holdings { context, borrowed, lease: Recycled::new(lease) }),
+        }
     }
 
-    /// Gives buffers back to their owners. No part may be opened afterwards.
-    pub(super) fn release_buffers(&self) {
-        self.borrowed.iter().for_each(Lease::release);
+    /// This process's rank.
+    #[inline(always)]
+    pub(super) fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub(super) fn own(&self) -> &Part {
+        &self[self.rank.index()]
+    }
+
+    /// Those on this node.
+    pub(super) fn near(&self) -> impl Iterator<Item = (Rank, &Part)> + Clone {
+        self.iter().enumerate().filter(|(_, part)| !part.is_far).map(|(index, part)| (Rank::at(index), part))
+    }
+
+    pub(super) fn lease(&self) -> &Recycled {
+        &self.holdings.lease
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        &self.holdings.context
+    }
+
+    /// Gives this rank's buffer, or those of the others, back to the owner. Its part may not be accessed afterwards.
+    pub(super) fn release_buffers(&self, own: bool) {
+        self.holdings
+            .borrowed
+            .iter()
+            .filter(|(_, is_own)| *is_own == own)
+            .for_each(|(lease, _)| lease.release());
     }
 }
 

@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 
 use super::asserts::Asserts;
 use super::epoch::Epoch;
+use super::far::Assurance;
 use super::ordering;
-use super::part::{Part, Reach};
+use super::part::{Part, Parts, Reach};
 use super::scope::{Kind, Scope};
 use super::state::{Mode, State};
 use super::window::{Handle, Window};
 use crate::ensure;
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::message::Procedure;
+use crate::message::{Engine, Procedure};
 use crate::sync::lock_word::{Attempt, LockKind};
 
 /// How long a waiter lets others overtake it before it claims the next turn.
@@ -39,16 +40,17 @@ impl<W: Handle> Epoch<W> {
         kind: LockKind,
         asserts: Asserts,
     ) -> Procedure<impl Future<Output = Result<Self>> + Send> {
-        if let Some(Ok(epoch)) = Self::begin_lock(&window, rank, asserts)
+        if !window.is_far(rank)
+            && let Some(Ok(epoch)) = Self::begin_lock(&window, rank, asserts, false)
             && epoch.try_hold(rank, kind)
         {
             return Procedure::over(Ok(epoch));
         }
         Procedure::boxed(async move {
-            let epoch = window.when_settled(|| Self::begin_lock(&window, rank, asserts)).await?;
+            let epoch =
+                window.when_settled(|| Self::begin_lock(&window, rank, asserts, window.is_far(rank))).await?;
             if let Some(part) = window.parts.get(rank.index()) {
-                window.acquire(part, kind).await?;
-                part.set_reach(Reach::of(kind));
+                part.set_reach(window.take_lock(rank, part, kind).await?);
             }
             Ok(epoch)
         })
@@ -56,18 +58,18 @@ impl<W: Handle> Epoch<W> {
 
     /// An epoch that has yet to get its lock. Nothing while a dropped one is ending.
     #[inline(always)]
-    fn begin_lock(window: &W, rank: Rank, asserts: Asserts) -> Option<Result<Self>> {
+    fn begin_lock(window: &W, rank: Rank, asserts: Asserts, is_far: bool) -> Option<Result<Self>> {
         let ranks = if rank == Rank::NULL { 0..0 } else { rank.index()..rank.index() + 1 };
         let counted = window.try_enter(
             #[inline(always)]
             |state| asserts.check("lock", Asserts::NO_CHECK).and_then(|()| window.count_lock(state, rank)),
         );
-        Some(counted?.map(|()| Self { window: window.clone(), scope: Scope::new(Kind::Lock, ranks) }))
+        Some(counted?.map(|()| Self { window: window.clone(), scope: Scope::new(Kind::Lock, ranks, is_far) }))
     }
 
     #[inline(always)]
     fn try_hold(&self, rank: Rank, kind: LockKind) -> bool {
-        self.window.now_and_then_progress();
+        now_and_then_progress();
         let free = self.window.parts.get(rank.index()).filter(|part| part.lock_word().try_lock(kind));
         free.map(|part| part.set_reach(Reach::of(kind))).is_some()
     }
@@ -82,7 +84,10 @@ impl<W: Handle> Epoch<W> {
         Procedure::new(async move {
             asserts.check("lock_all", Asserts::NO_CHECK)?;
             window.enter(|state| state.begin("lock_all", Mode::LockedAll)).await?;
-            let epoch = Self { scope: Scope::new(Kind::LockAll, 0..window.parts.len()), window };
+            let epoch = Self {
+                scope: Scope::new(Kind::LockAll, 0..window.parts.len(), window.far.is_some()),
+                window,
+            };
             epoch.window.lock_late(epoch.window.rank()).await?;
             Ok(epoch)
         })
@@ -91,28 +96,37 @@ impl<W: Handle> Epoch<W> {
     /// Fails with `RmaSync` unless this is a lock or lock_all epoch, as MPI's flushes and request forms need.
     #[inline(always)]
     pub fn check_passive(&self, call: &'static str) -> Result<()> {
-        ensure!(self.scope.is_passive(), RmaSync, "{call} needs a lock or lock_all epoch");
-        Ok(())
+        check_passive(self.scope, call)
     }
 
     /// Makes this thread's transfers to `rank` visible there before its later transfers and messages. Loads
     /// through a [`View`](super::View) need a [`sync`](Self::sync).
     ///
     /// # Errors
-    /// `RmaSync` unless the epoch is passive and includes the rank, and `Rank` if there is no such rank.
+    /// `RmaSync` unless the epoch is passive and includes the rank, and `Rank` if there is no such rank. `RmaRange`
+    /// if a region on another node was detached before a write reached it.
     #[inline(always)]
     #[doc(alias = "MPI_Win_flush")]
     pub fn flush(&self, rank: Rank) -> Result<()> {
         self.check_flushed(rank)?;
-        self.flush_all()
+        self.flush_ranks(Some(rank))
     }
 
     /// Like [`flush`](Self::flush), for all ranks.
     #[inline(always)]
     #[doc(alias = "MPI_Win_flush_all")]
     pub fn flush_all(&self) -> Result<()> {
+        self.flush_ranks(None)
+    }
+
+    #[inline(always)]
+    fn flush_ranks(&self, only: Option<Rank>) -> Result<()> {
         ordering::flush();
-        self.flush_local_all()
+        if !self.scope.is_passive_and_near() {
+            return self.window.flush_far(self.scope, only);
+        }
+        now_and_then_progress();
+        Ok(())
     }
 
     /// Completes transfers to `rank` at the origin, which their calls have done. Fails like [`flush`](Self::flush).
@@ -128,7 +142,7 @@ impl<W: Handle> Epoch<W> {
     #[doc(alias = "MPI_Win_flush_local_all")]
     pub fn flush_local_all(&self) -> Result<()> {
         self.check_passive("a flush")?;
-        self.window.now_and_then_progress();
+        now_and_then_progress();
         Ok(())
     }
 
@@ -152,11 +166,35 @@ impl<W: Handle> Epoch<W> {
     }
 }
 
+#[inline(always)]
+fn check_passive(scope: Scope, call: &'static str) -> Result<()> {
+    ensure!(scope.is_passive(), RmaSync, "{call} needs a lock or lock_all epoch");
+    Ok(())
+}
+
 impl Window {
+    #[cold]
+    #[inline(never)]
+    fn flush_far(&self, scope: Scope, only: Option<Rank>) -> Result<()> {
+        check_passive(scope, "a flush")?;
+        now_and_then_progress();
+        if only.is_some_and(|rank| !self.is_far(rank)) {
+            return Ok(());
+        }
+        Procedure::new(self.confirm(scope, only)).wait()
+    }
+
+    /// Waits until a passive epoch's transfers to other nodes are over: those to one rank, or all.
+    pub(super) async fn confirm(&self, scope: Scope, only: Option<Rank>) -> Result<()> {
+        let Some(far) = self.far.as_ref().filter(|_| scope.is_far()) else { return Ok(()) };
+        far.confirm(only.or(scope.first_rank().filter(|_| scope.kind() == Kind::Lock)), Assurance::Complete)
+            .await
+    }
+
     #[inline(always)]
     fn lockable(&self, rank: Rank) -> Result<&Part> {
         let part = self.part("lock", rank)?;
-        let promised = part.notices().no_locks.load(Ordering::Relaxed) != 0;
+        let promised = part.no_locks.load(Ordering::Relaxed);
         ensure!(!promised, RmaSync, "a lock on rank {rank} breaks its hint no_locks");
         Ok(part)
     }
@@ -204,17 +242,41 @@ impl Window {
     /// Takes a part into the lock_all epoch, which the caller keeps open meanwhile.
     pub(super) async fn lock_late(&self, rank: Rank) -> Result<()> {
         let part = self.lockable(rank)?;
-        self.acquire(part, LockKind::Shared).await?;
-        if !part.try_reach(Reach::Shared) {
-            self.release(part, LockKind::Shared);
+        let reach = self.take_lock(rank, part, LockKind::Shared).await?;
+        if !part.try_reach(reach) && reach == Reach::Shared {
+            self.parts.release(part, LockKind::Shared);
         }
         Ok(())
     }
 
+    /// Waits for a rank's lock, wherever that is. Gives the reach that its part is to have.
+    async fn take_lock(&self, rank: Rank, part: &Part, kind: LockKind) -> Result<Reach> {
+        match self.far.as_ref().filter(|_| part.is_far) {
+            Some(far) => {
+                far.lock(rank, kind, || self.parts.note_lock(part, kind)).await.map(|()| Reach::Active)
+            }
+            None => self.parts.acquire(part, kind).await.map(|()| Reach::of(kind)),
+        }
+    }
+
+    /// Ends this process's access to a part, and gives up the lock if it holds that on this node.
+    #[inline(always)]
+    pub(super) fn close_part(&self, part: &Part) {
+        let (is_exclusive, is_shared) = (part.is(Reach::Exclusive), part.is(Reach::Shared));
+        part.set_reach(Reach::Closed);
+        if is_exclusive {
+            self.parts.release(part, LockKind::Exclusive);
+        } else if is_shared {
+            self.parts.release(part, LockKind::Shared);
+        }
+    }
+}
+
+impl Parts {
     /// Waits for a part's lock word. It holds nothing if it is dropped before its end.
     #[inline]
     pub(super) async fn acquire(&self, part: &Part, kind: LockKind) -> Result<()> {
-        self.now_and_then_progress();
+        now_and_then_progress();
         if part.lock_word().try_lock(kind) { Ok(()) } else { Box::pin(self.contend(part, kind)).await }
     }
 
@@ -229,18 +291,18 @@ impl Window {
                 Attempt::Claimed => {
                     // The claimant needs a core, and this rank must stay awake to see the time pass.
                     deferring_since.get_or_insert_with(Instant::now);
-                    self.context.engine().stir();
+                    self.context().engine().stir();
                     std::thread::yield_now();
                 }
             }
             self.note_lock(part, kind);
             None
         };
-        self.context.until(Rank::ANY, attempt).await
+        self.context().until(Rank::ANY, attempt).await
     }
 
     #[inline(always)]
-    fn release(&self, part: &Part, kind: LockKind) {
+    pub(super) fn release(&self, part: &Part, kind: LockKind) {
         if part.lock_word().unlock(kind) {
             self.wake_all();
         }
@@ -248,28 +310,16 @@ impl Window {
 
     #[cold]
     fn wake_all(&self) {
-        (0..self.parts.len()).for_each(|index| self.context.wake(Rank::at(index)));
+        self.near().for_each(|(rank, _)| self.context().wake(rank));
     }
+}
 
-    /// Ends this process's access to a part, and gives up its lock on it if it has one.
-    #[inline(always)]
-    pub(super) fn close_part(&self, part: &Part) {
-        let (is_exclusive, is_shared) = (part.is(Reach::Exclusive), part.is(Reach::Shared));
-        part.set_reach(Reach::Closed);
-        if is_exclusive {
-            self.release(part, LockKind::Exclusive);
-        } else if is_shared {
-            self.release(part, LockKind::Shared);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn now_and_then_progress(&self) {
-        thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
-        CALLS.set(CALLS.get().wrapping_add(1));
-        if CALLS.get().is_multiple_of(CALLS_PER_PASS) {
-            std::hint::cold_path();
-            self.context.engine().progress_politely();
-        }
+#[inline(always)]
+pub(super) fn now_and_then_progress() {
+    thread_local!(static CALLS: Cell<u32> = const { Cell::new(0) });
+    CALLS.set(CALLS.get().wrapping_add(1));
+    if CALLS.get().is_multiple_of(CALLS_PER_PASS) {
+        std::hint::cold_path();
+        Engine::running().progress_politely();
     }
 }

@@ -14,18 +14,21 @@ pub(super) enum Kind {
     LockAll,
 }
 
-/// From the low bits up: the number of ranks in 32, the first rank in 24, and the kind.
+/// From the low bits up: the number of ranks in 32, the first rank in 24, the kind in 7, and whether any of the
+/// ranks may be on another node.
 #[derive(Clone, Copy)]
 pub(super) struct Scope(u64);
 
 impl Scope {
     pub(super) const OVER: Self = Self(0);
+    const FAR: u64 = 1 << 63;
 
     /// The ranks are a window's, and a job has fewer than 2^24.
     #[inline(always)]
-    pub(super) fn new(kind: Kind, ranks: Range<usize>) -> Self {
+    pub(super) fn new(kind: Kind, ranks: Range<usize>, is_far: bool) -> Self {
         Self(
-            (kind as u64) << 56
+            (u64::from(is_far) * Self::FAR)
+                | (kind as u64) << 56
                 | u64::from(ranks.start as u32 & 0xff_ffff) << 32
                 | u64::from(ranks.len() as u32),
         )
@@ -33,7 +36,7 @@ impl Scope {
 
     #[inline(always)]
     pub(super) fn kind(self) -> Kind {
-        match self.0 >> 56 {
+        match self.0 >> 56 & 0x7f {
             1 => Kind::Fence,
             2 => Kind::Start,
             3 => Kind::Lock,
@@ -44,7 +47,18 @@ impl Scope {
 
     #[inline(always)]
     pub(super) fn is_passive(self) -> bool {
-        self.0 >> 56 >= Kind::Lock as u64
+        self.0 >> 56 & 0x7f >= Kind::Lock as u64
+    }
+
+    #[inline(always)]
+    pub(super) fn is_far(self) -> bool {
+        self.0 & Self::FAR != 0
+    }
+
+    /// It takes one comparison.
+    #[inline(always)]
+    pub(super) fn is_passive_and_near(self) -> bool {
+        self.0.cast_signed() >> 56 >= Kind::Lock as i64
     }
 
     #[inline(always)]

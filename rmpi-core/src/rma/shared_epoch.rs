@@ -4,6 +4,8 @@
 //! of the engine. Only the first in a lane runs, so a target's operations keep their order, a flush is an operation
 //! that does nothing, and any number can be pending at a constant cost each. Tasks that wait for an accumulate
 //! have a lane too, so that only one of them looks in each pass.
+//!
+//! A transfer to another node leaves its lane when it has given its orders, so that the waits for answers overlap.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -14,10 +16,13 @@ use hashbrown::HashMap;
 
 use super::asserts::Asserts;
 use super::epoch::{Epoch, Place};
+use super::far::{Cursor, Pace, Step};
 use super::listen::Listener;
 use super::ordering;
-use super::scope::Kind;
+use super::passive::now_and_then_progress;
+use super::scope::{Kind, Scope};
 use super::state::Ending;
+use super::transfer::Transfer;
 use super::window::Window;
 use crate::collective::{Queue, Ticket};
 use crate::error::{Error, Result};
@@ -29,9 +34,18 @@ use crate::{ensure, error};
 /// A handle on an epoch that any holder can close. The last to be dropped ends it, once its operations are over.
 /// From a close or that drop on, the window's next call waits for the end.
 ///
-/// The closures that its methods take run under a lock. They make one transfer of at most about
-/// [`PIECE_BYTES`](super::PIECE_BYTES) to the rank that the method names, and call nothing else.
+/// The closure of [`try_now`](Self::try_now) runs under a lock. It makes transfers of at most about
+/// [`PIECE_BYTES`](super::PIECE_BYTES) to the rank that is named, and calls nothing else.
 pub struct SharedEpoch(Arc<Shared>);
+
+/// Which of an operation's transfers is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The main one.
+    Data,
+    /// The one that follows it, if neither is invalid.
+    Signal,
+}
 
 struct Shared {
     inner: BiasedLock<Inner>,
@@ -74,6 +88,11 @@ impl Inner {
         self.epoch.as_ref().filter(|_| !self.closing).ok_or_else(closed)
     }
 
+    #[inline(always)]
+    fn is_busy(&self, epoch: &Epoch<Arc<Window>>, rank: Rank) -> bool {
+        epoch.must_lock(rank) || !self.lanes.is_empty() && self.lanes.contains_key(&LaneKey::Target(rank))
+    }
+
     /// The lanes of transfers, to one rank or to any.
     #[cold]
     fn targets(&self, rank: Option<Rank>) -> Vec<LaneKey> {
@@ -105,6 +124,16 @@ impl Member {
         let lane = inner.lanes.get_mut(&self.key).expect("a member has a lane");
         self.ticket = self.ticket.filter(|&ticket| lane.queue.claim(ticket, Some(context.waker())).is_none());
         if self.ticket.is_none() { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    /// Waits until it is the first in the lane of `rank`, and that has been locked.
+    async fn take_turn(&mut self, rank: Rank) -> Result<()> {
+        poll_fn(|context| self.poll_first(context)).await;
+        if self.with(|epoch| epoch.must_lock(rank)) {
+            self.shared.window.lock_late(rank).await
+        } else {
+            Ok(())
+        }
     }
 
     /// A lane's members keep the epoch from being taken.
@@ -152,7 +181,7 @@ impl SharedEpoch {
         &self.0.window
     }
 
-    /// Runs `act` now, unless `rank` has operations pending or has yet to be locked.
+    /// Runs `act` now, unless `rank` has operations pending, has yet to be locked, or is on another node.
     ///
     /// # Errors
     /// `RmaSync` if the epoch has been closed, and `act`'s.
@@ -164,43 +193,71 @@ impl SharedEpoch {
     ) -> Option<Result<()>> {
         let inner = self.0.inner.lock();
         match inner.open() {
-            Ok(epoch)
-                if epoch.must_lock(rank)
-                    || !inner.lanes.is_empty() && inner.lanes.contains_key(&LaneKey::Target(rank)) =>
-            {
+            Ok(epoch) if inner.is_busy(epoch, rank) || epoch.scope.is_far() && epoch.window.is_far(rank) => {
                 None
             }
             open => Some(open.and_then(act)),
         }
     }
 
-    /// Runs `act` now, ahead of pending operations. An operation on its rank must have succeeded before.
-    /// Fails like [`try_now`](Self::try_now).
-    pub fn now<T>(&self, rank: Rank, act: impl FnOnce(&Epoch<Arc<Window>>) -> Result<T>) -> Result<T> {
+    /// What waits until the operations that are pending on `rank` are over and it is locked, unless that is so.
+    pub fn await_turn(&self, rank: Rank) -> Option<Pending<()>> {
         let inner = self.0.inner.lock();
-        ensure!(!inner.open()?.must_lock(rank), RmaSync, "rank {rank} has not been locked yet");
-        act(inner.open()?)
+        inner.open().is_ok_and(|epoch| inner.is_busy(epoch, rank)).then_some(())?;
+        drop(inner);
+        let member = Member::join(&self.0, LaneKey::Target(rank));
+        Some(Procedure::new(async move { member?.take_turn(rank).await }).start())
     }
 
-    /// Has the engine run `step` until it returns true, after the pending operations on `rank`. The state comes
-    /// back with the outcome. If the result is dropped, the operation still happens.
+    /// Does what [`Epoch::step`] does, ahead of pending operations. The target's [turn](Self::await_turn) must have
+    /// come before. Fails like [`try_now`](Self::try_now).
+    pub fn step(&self, transfer: Transfer<'_>, cursor: &mut Cursor) -> Result<Step> {
+        let (inner, rank) = (self.0.inner.lock(), transfer.place.rank);
+        ensure!(!inner.open()?.must_lock(rank), RmaSync, "rank {rank} has not been locked yet");
+        inner.open()?.step(transfer, cursor)
+    }
+
+    /// Has the engine carry out the transfers that `lower` makes of `state`, after the pending operations on `rank`,
+    /// which is their target. The state comes back with the outcome. If the result is dropped, they still happen.
     pub fn enqueue<S: Send + 'static>(
         &self,
-        rank: Rank,
+        (rank, signals): (Rank, bool),
         mut state: S,
-        mut step: impl FnMut(&mut S, &Epoch<Arc<Window>>) -> Result<bool> + Send + 'static,
+        mut lower: impl FnMut(&mut S, Role) -> Result<Transfer<'_>> + Send + 'static,
     ) -> Pending<(S, Result<()>)> {
         let member = Member::join(&self.0, LaneKey::Target(rank));
         let procedure = Procedure::new(async move {
             let run = async {
                 let mut member = member?;
-                poll_fn(|context| member.poll_first(context)).await;
-                let window = &member.shared.window;
-                if member.with(|epoch| epoch.must_lock(rank)) {
-                    window.lock_late(rank).await?;
-                }
-                while !member.with(|epoch| step(&mut state, epoch))? {
-                    window.context.engine().pause().await;
+                member.take_turn(rank).await?;
+                let (window, mut member) = (Arc::clone(&member.shared.window), Some(member));
+                let all = [(Role::Signal, true), (Role::Data, false), (Role::Signal, false)];
+                for &(role, is_rehearsal) in if signals { &all } else { &all[1..2] } {
+                    let (is_last, mut cursor) =
+                        (!is_rehearsal && signals == (role == Role::Signal), Cursor::default());
+                    loop {
+                        let mut transfer = lower(&mut state, role)?;
+                        transfer.place.rank = rank;
+                        let held = member.as_ref().expect("only the last transfer leaves the lane");
+                        if window.is_far(rank) {
+                            let checked = window.check(transfer, 0)?;
+                            held.with(|epoch| epoch.admit(checked.plot.call, rank).map(drop))?;
+                            let Some(route) = window.route(checked.plot)? else { break };
+                            route.vet(is_rehearsal).await?;
+                            if !is_rehearsal {
+                                let leaving = member.take_if(|_| is_last && !checked.fills_own_part());
+                                route.convey(checked, Pace::Bounded, || drop(leaving)).await?;
+                            }
+                            break;
+                        }
+                        if is_rehearsal {
+                            break held.with(|epoch| epoch.rehearse(transfer))?;
+                        }
+                        if let Step::Over = held.with(|epoch| epoch.step(transfer, &mut cursor))? {
+                            break;
+                        }
+                        window.context.engine().pause().await;
+                    }
                 }
                 Ok(())
             };
@@ -219,14 +276,14 @@ impl SharedEpoch {
         rank.map_or(Ok(()), |rank| epoch.check_flushed(rank))?;
         epoch.check_passive("a flush")?;
         ordering::flush();
-        let is_idle = inner.lanes.is_empty() || inner.targets(rank).is_empty();
+        let (scope, is_idle) = (epoch.scope, inner.lanes.is_empty() || inner.targets(rank).is_empty());
         drop(inner);
-        self.0.window.now_and_then_progress();
-        if is_idle { Ok(None) } else { self.flush_later(rank).map(Some) }
+        now_and_then_progress();
+        if is_idle && !scope.is_far() { Ok(None) } else { self.flush_later(scope, rank).map(Some) }
     }
 
     #[cold]
-    fn flush_later(&self, rank: Option<Rank>) -> Result<Pending<()>> {
+    fn flush_later(&self, scope: Scope, rank: Option<Rank>) -> Result<Pending<()>> {
         let keys = self.0.inner.lock().targets(rank);
         let mut members =
             keys.into_iter().map(|key| Member::join(&self.0, key)).collect::<Result<Vec<_>>>()?;
@@ -234,9 +291,14 @@ impl SharedEpoch {
             members.retain_mut(|member| member.poll_first(context).is_pending());
             // The operations may have run on any thread, and the epoch's lock orders them before this.
             ordering::full_fence();
-            if members.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
+            if members.is_empty() { Poll::Ready(()) } else { Poll::Pending }
         });
-        Ok(Procedure::new(all_first).start())
+        let window = Arc::clone(&self.0.window);
+        let flush = async move {
+            all_first.await;
+            window.confirm(scope, rank).await
+        };
+        Ok(Procedure::new(flush).start())
     }
 
     /// Waits like [`Epoch::await_change`], or until the epoch is closed, which is an error.

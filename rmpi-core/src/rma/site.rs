@@ -6,7 +6,7 @@ use super::Shape;
 use super::part::Part;
 use super::stripes::Held;
 use super::view::View;
-use crate::datatype::Primitive;
+use crate::datatype::{Layout, Primitive};
 use crate::error::Result;
 use crate::op::{Op, Operator};
 use crate::os::foreign::Foreign;
@@ -60,6 +60,23 @@ impl<'a> Site<'a> {
     #[inline(always)]
     pub(super) fn hold(self, offset: usize, len: usize) -> Held<'a> {
         self.part.stripes().hold(self.position + offset, len)
+    }
+
+    /// `len` of its bytes, if they are all inside.
+    #[inline(always)]
+    pub(super) fn slice(self, offset: usize, len: usize) -> Option<Self> {
+        Some(Self { memory: self.memory.slice(offset, len)?, position: self.position + offset, ..self })
+    }
+
+    /// Atomically copies its bytes to `old`, and replaces them if they are as expected. Returns whether it has.
+    #[inline(always)]
+    pub(super) fn compare_and_swap(self, [expected, new]: [&[u8]; 2], old: &mut [u8]) -> Result<bool> {
+        let _held = self.hold(0, old.len());
+        self.memory.read(old)?;
+        if old != expected {
+            return Ok(false);
+        }
+        self.memory.write(new).map(|()| true)
     }
 }
 
@@ -120,17 +137,23 @@ impl<'a> Spread<'a> {
         Ok(())
     }
 
-    /// Carries out a checked update from `offset` on. Each `granule` of bytes changes atomically.
+    /// Carries out a checked update from `offset` on, of bytes that consist of what `values` does. Each `granule` of
+    /// them changes atomically.
     #[inline]
-    pub(super) fn update(self, offset: usize, granule: usize, update: Update<'_>) -> Result<()> {
-        let primitive =
-            self.shape.layout.primitive().filter(|_| !matches!(update.op, Op::MinLoc | Op::MaxLoc));
+    pub(super) fn update(
+        self,
+        offset: usize,
+        granule: usize,
+        values: &Layout,
+        update: Update<'_>,
+    ) -> Result<()> {
+        let primitive = values.primitive().filter(|_| !matches!(update.op, Op::MinLoc | Op::MaxLoc));
         match (self.dense(offset, update.len()), primitive) {
             (Some(Memory::Mapped(view)), Some(primitive)) => {
                 self.update_in_place(view, offset, primitive, granule, update);
                 Ok(())
             }
-            _ => self.update_by_copy(offset, granule, update),
+            _ => self.update_by_copy(offset, granule, values, update),
         }
     }
 
@@ -162,9 +185,15 @@ impl<'a> Spread<'a> {
     }
 
     #[inline(never)]
-    fn update_by_copy(self, offset: usize, granule: usize, mut update: Update<'_>) -> Result<()> {
+    fn update_by_copy(
+        self,
+        offset: usize,
+        granule: usize,
+        values: &Layout,
+        mut update: Update<'_>,
+    ) -> Result<()> {
         let (op, total, span) = (update.op, update.len(), self.shape.span()?.len());
-        let reducer = op.is_commutative().then(|| Operator::from(op).bind(self.shape.layout)).transpose()?;
+        let reducer = op.is_commutative().then(|| Operator::from(op).bind(values)).transpose()?;
         let mut stage = vec![0; total.min(super::STAGE_BYTES.next_multiple_of(granule))];
         for range in super::pieces(0..total, stage.len()) {
             let (values, at) = (&mut stage[..range.len()], offset + range.start);

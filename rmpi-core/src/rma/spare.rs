@@ -1,8 +1,9 @@
 //! The lease of the last small window that this process has let go of, kept for the next.
 //!
-//! Mapping and freeing memory is nine tenths of what a small window costs. A spare serves again only if all ranks of
-//! the new window offer the same one and nobody else holds it, which shows that the old window is gone everywhere.
+//! Mapping and freeing memory is nine tenths of what a small window costs. A spare serves again only if all the new
+//! window's ranks on this node offer the same one and nobody else holds it, which shows that the old window is gone.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::PIECE_BYTES;
@@ -20,13 +21,27 @@ pub(super) fn take(holders: usize) -> Option<Arc<Lease>> {
 }
 
 /// A window's own lease. Drop it after the window's last access.
-pub(super) struct Recycled(pub(super) Arc<Lease>);
+pub(super) struct Recycled {
+    lease: Arc<Lease>,
+    is_joined: AtomicBool,
+}
+
+impl Recycled {
+    pub(super) fn new(lease: Arc<Lease>) -> Self {
+        Self { lease, is_joined: AtomicBool::new(false) }
+    }
+
+    /// Lets it become the spare, now that no rank has yet to join it. Only then does its count of users mean anything.
+    pub(super) fn note_all_joined(&self) {
+        self.is_joined.store(true, Ordering::Relaxed);
+    }
+}
 
 impl Drop for Recycled {
     fn drop(&mut self) {
         // One this small has been committed whole.
-        if self.0.extent().len() <= PIECE_BYTES {
-            swap(Some(Arc::clone(&self.0)));
+        if *self.is_joined.get_mut() && self.lease.extent().len() <= PIECE_BYTES {
+            swap(Some(Arc::clone(&self.lease)));
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Transfers in general: any datatype on either side, an origin in this rank's own part, and a piece at a time.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::contiguous::check_operands;
-use super::epoch::{Epoch, Place, site_in};
+use super::epoch::{Epoch, Place};
 use super::site::{Memory, Spread, Update};
 use super::window::Handle;
-use super::{STAGE_BYTES, ordering, pieces};
-use crate::datatype::{Buffer, BufferMut, Layout};
-use crate::ensure;
+use super::{STAGE_BYTES, pieces};
+use crate::datatype::{Buffer, BufferMut, Layout, Primitive};
 use crate::error::Result;
-use crate::op::{Op, Operator};
+use crate::message::Procedure;
+use crate::op::Op;
 
 /// Some consecutive elements of a datatype, without the memory that they lie in.
 #[derive(Clone, Copy, Debug)]
@@ -24,20 +24,6 @@ pub struct Shape<'a> {
 impl Shape<'_> {
     pub(super) fn span(self) -> Result<Range<isize>> {
         self.layout.span(self.count)
-    }
-
-    /// The packed bytes. Its span must have been found to exist.
-    fn len(self) -> usize {
-        self.count * self.layout.size()
-    }
-
-    /// Checks that `data` may be stored as the start of this shape, as a message may in a receive buffer.
-    fn check_takes(self, call: &'static str, data: Self) -> Result<()> {
-        let (from, to, len, room) = (data.layout, self.layout, data.len(), self.len());
-        ensure!(len <= room, Truncate, "{call} moves {len} bytes to where there is room for {room}");
-        let matches = from.is(to) || to.accepts(from.signature(data.count), len);
-        ensure!(matches, Type, "{call} cannot move {from} to where {to} is expected");
-        Ok(())
     }
 }
 
@@ -69,6 +55,15 @@ pub enum Action<'a> {
         /// Where the previous values go.
         old: Option<Origin<'a, BufferMut<'a>>>,
     },
+    /// What [`Epoch::compare_and_swap`] does. The target has no shape of its own.
+    CompareAndSwap {
+        /// The type of the value.
+        primitive: Primitive,
+        /// The expected value, and then the new one.
+        operands: &'a [u8],
+        /// Where the previous one goes.
+        old: &'a mut [u8],
+    },
 }
 
 /// One transfer.
@@ -82,21 +77,79 @@ pub struct Transfer<'a> {
     pub action: Action<'a>,
 }
 
+/// An [`Action`] without its buffers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Deed {
+    Put,
+    Get,
+    Accumulate(Op),
+    CompareAndSwap,
+}
+
+impl Deed {
+    /// The bytes that it needs from its origin, for `len` of the target's.
+    pub(super) fn operand_len(self, len: usize) -> usize {
+        match self {
+            Self::Get | Self::Accumulate(Op::NoOp) => 0,
+            Self::Put | Self::Accumulate(_) => len,
+            Self::CompareAndSwap => len.saturating_mul(2),
+        }
+    }
+}
+
+/// What a checked transfer does to its target.
+#[derive(Clone, Copy)]
+pub(super) struct Plot<'a> {
+    pub(super) call: &'static str,
+    pub(super) deed: Deed,
+    pub(super) place: Place,
+    /// Its span exists.
+    pub(super) shape: Shape<'a>,
+    /// How many of the shape's packed bytes take part.
+    pub(super) len: usize,
+    /// Pieces are multiples of this.
+    pub(super) granule: usize,
+}
+
+impl Plot<'_> {
+    pub(super) fn writes(self) -> bool {
+        self.deed.operand_len(1) > 0
+    }
+
+    /// That may take memory for the whole span. So only the first piece checks, and after the range has been.
+    pub(super) fn check_writable(self) -> Result<()> {
+        if self.writes() { self.shape.layout.check_disjoint(self.shape.count) } else { Ok(()) }
+    }
+}
+
+/// A transfer whose ends fit each other. Its target's rank and range have yet to be checked.
+pub(super) struct Checked<'a> {
+    pub(super) plot: Plot<'a>,
+    pub(super) source: Option<End<'a, Buffer<'a>>>,
+    pub(super) sink: Option<End<'a, BufferMut<'a>>>,
+}
+
+impl Checked<'_> {
+    pub(super) fn fills_own_part(&self) -> bool {
+        matches!(self.sink, Some(End::Window(_)))
+    }
+}
+
 /// An origin that has been checked.
-enum End<'a, B> {
+pub(super) enum End<'a, B> {
     Private(B),
     Window(Spread<'a>),
 }
 
 impl<'a> End<'a, Buffer<'a>> {
-    fn shape(&self) -> Shape<'a> {
+    pub(super) fn shape(&self) -> Shape<'a> {
         match self {
             Self::Private(buffer) => Shape { count: buffer.count(), layout: buffer.layout() },
             Self::Window(spread) => spread.shape,
         }
     }
 
-    fn is_direct(&self) -> bool {
+    pub(super) fn is_direct(&self) -> bool {
         matches!(self, Self::Private(buffer) if buffer.layout().is_dense())
     }
 
@@ -114,17 +167,29 @@ impl<'a> End<'a, Buffer<'a>> {
         }
         Ok(stage)
     }
+
+    /// The same, with a stage of their own.
+    pub(super) fn packed(&self, range: Range<usize>) -> Result<Cow<'_, [u8]>> {
+        if let Self::Private(buffer) = self
+            && let Some(bytes) = buffer.as_bytes()
+        {
+            return Ok(bytes[range].into());
+        }
+        let mut stage = Vec::new();
+        self.bytes(range, &mut stage)?;
+        Ok(stage.into())
+    }
 }
 
 impl<'a> End<'a, BufferMut<'a>> {
-    fn shape(&self) -> Shape<'a> {
+    pub(super) fn shape(&self) -> Shape<'a> {
         match self {
             Self::Private(buffer) => Shape { count: buffer.count(), layout: buffer.layout() },
             Self::Window(spread) => spread.shape,
         }
     }
 
-    fn is_direct(&self) -> bool {
+    pub(super) fn is_direct(&self) -> bool {
         matches!(self, Self::Private(buffer) if buffer.layout().is_plain())
     }
 
@@ -142,9 +207,13 @@ impl<'a> End<'a, BufferMut<'a>> {
         }
         stage.resize(range.len(), 0);
         fill(stage)?;
+        self.store(range.start, stage)
+    }
+
+    pub(super) fn store(&mut self, offset: usize, packed: &[u8]) -> Result<()> {
         match self {
-            Self::Private(buffer) => buffer.unpack(range.start, stage),
-            Self::Window(spread) => spread.write(range.start, stage)?,
+            Self::Private(buffer) => buffer.unpack(offset, packed),
+            Self::Window(spread) => spread.write(offset, packed)?,
         }
         Ok(())
     }
@@ -159,13 +228,6 @@ fn copy_within(from: Spread<'_>, to: Spread<'_>, range: &Range<usize>) -> bool {
     true
 }
 
-/// The packed bytes that one call moves.
-#[derive(Clone, Copy)]
-struct Stint {
-    from: usize,
-    limit: usize,
-}
-
 impl<W: Handle> Epoch<W> {
     /// Carries out a transfer.
     ///
@@ -175,196 +237,78 @@ impl<W: Handle> Epoch<W> {
     /// - `Type` if elements that are written overlap, or an accumulate's sides are not of one primitive;
     /// - `Op` and `Count` as for [`update`](Self::update).
     pub fn transfer(&self, transfer: Transfer<'_>) -> Result<()> {
-        self.transfer_piece(transfer, 0, usize::MAX).map(drop)
+        self.perform(self.window.check(transfer, 0)?)
     }
 
-    /// Carries out about `limit` packed bytes of a transfer, starting `from` 0 and then from what the last call
-    /// returned, until that is nothing. The first call checks the whole transfer.
-    pub fn transfer_piece(&self, transfer: Transfer<'_>, from: usize, limit: usize) -> Result<Option<usize>> {
-        let (Transfer { place, shape, action }, stint) = (transfer, Stint { from, limit });
-        ordering::before_read();
-        ordering::before_write();
-        match action {
-            Action::Put(origin) => self.put(place, shape, self.end("put", origin)?, stint),
-            Action::Get(origin) => self.get(place, shape, self.sink("get", origin, stint)?, stint),
-            Action::Accumulate { op, operand, old } => {
-                let operand = (op != Op::NoOp).then(|| self.end("accumulate", operand)).transpose()?;
-                let old = old.map(|old| self.sink("accumulate", old, stint)).transpose()?;
-                self.accumulate(place, shape, (op, operand, old), stint)
-            }
+    /// Fails as [`transfer`](Self::transfer) would, and moves nothing.
+    pub fn rehearse(&self, transfer: Transfer<'_>) -> Result<()> {
+        let plot = self.window.check(transfer, 0)?.plot;
+        if self.window.is_far(plot.place.rank) {
+            return self.route(plot)?.map_or(Ok(()), |route| Procedure::new(route.vet(true)).wait());
         }
+        self.locate(plot.call, plot.place, plot.shape.span()?)?.map_or(Ok(()), |_| plot.check_writable())
     }
 
-    fn end<'a, B>(&'a self, call: &'static str, origin: Origin<'a, B>) -> Result<End<'a, B>> {
-        let window = self.window();
-        match origin {
-            Origin::Buffer(buffer) => Ok(End::Private(buffer)),
-            Origin::Own(displacement, shape) => {
-                let place = Place { rank: window.queried(window.rank())?, displacement };
-                Ok(End::Window(Spread {
-                    site: site_in(window.own_part(), call, place, shape.span()?)?,
-                    shape,
-                }))
-            }
+    pub(super) fn perform(&self, checked: Checked<'_>) -> Result<()> {
+        if self.window.is_far(checked.plot.place.rank) {
+            return self.transfer_far(checked);
         }
+        self.carry_out(checked, 0, usize::MAX).map(drop)
     }
 
-    fn sink<'a>(
-        &'a self,
-        call: &'static str,
-        origin: Origin<'a, BufferMut<'a>>,
-        stint: Stint,
-    ) -> Result<End<'a, BufferMut<'a>>> {
-        let end = self.end(call, origin)?;
-        if let End::Window(spread) = &end {
-            stint.check_writable(spread.shape)?;
-        }
-        Ok(end)
-    }
-
-    /// The target's shape, whose span exists.
-    fn target<'a>(
-        &'a self,
-        call: &'static str,
-        given: Option<Shape<'a>>,
-        origin: Shape<'_>,
-    ) -> Result<Shape<'a>> {
-        let (layout, len) = (self.window().element(), origin.len());
-        let implied = || {
-            let count = layout.count_in(len);
-            ensure!(
-                count.is_some(),
-                Count,
-                "{call} of {len} bytes is no whole number of the window's {layout}"
-            );
-            Ok(Shape { count: count.unwrap_or(0), layout })
-        };
-        given.map_or_else(implied, |shape| shape.span().map(|_| shape))
-    }
-
-    /// Runs `act` on the target and the stint's share of `len` packed bytes, in whole granules.
-    fn visit(
-        &self,
-        (call, place, shape): (&'static str, Place, Shape<'_>),
-        (len, granule): (usize, usize),
-        Stint { from, limit }: Stint,
-        act: impl FnOnce(Spread<'_>, Range<usize>) -> Result<()>,
-    ) -> Result<Option<usize>> {
-        ensure!(
-            from <= len && from.is_multiple_of(granule),
-            Arg,
-            "{call} of {len} bytes cannot go on from {from}"
-        );
+    /// Carries out about `limit` packed bytes of a transfer to this node. Gives where to go on `from`, if anywhere.
+    pub(super) fn carry_out(&self, checked: Checked<'_>, from: usize, limit: usize) -> Result<Option<usize>> {
+        let Checked { plot: plot @ Plot { call, deed, place, shape, len, granule }, source, mut sink } =
+            checked;
         let Some(located) = self.locate(call, place, shape.span()?)? else { return Ok(None) };
+        if from == 0 {
+            plot.check_writable()?;
+        }
         let end = len.min(from.saturating_add((limit - limit % granule).max(granule)));
-        act(Spread { site: located.site(), shape }, from..end)?;
+        let (target, range) = (Spread { site: located.site(), shape }, from..end);
+        let is_copied = match (deed, &source, &sink) {
+            (Deed::Put, Some(End::Window(own)), _) => copy_within(*own, target, &range),
+            (Deed::Get, _, Some(End::Window(own))) => copy_within(target, *own, &range),
+            _ => false,
+        };
+        let is_direct = source.as_ref().is_none_or(|end| end.is_direct())
+            && sink.as_ref().is_none_or(|end| end.is_direct());
+        let step = if is_direct { usize::MAX } else { STAGE_BYTES.next_multiple_of(granule) };
+        let (mut source_stage, mut sink_stage) = (Vec::new(), Vec::new());
+        for piece in pieces(if is_copied { 0..0 } else { range }, step) {
+            let (at, given) = (piece.start, piece.start..piece.start + deed.operand_len(piece.len()));
+            let operand = source.as_ref().map_or(Ok(&[][..]), |end| end.bytes(given, &mut source_stage))?;
+            let act = |old: Option<&mut [u8]>| target.act(deed, (at, granule, shape.layout), operand, old);
+            match &mut sink {
+                Some(sink) => sink.fill(piece, &mut sink_stage, |room| act(Some(room)))?,
+                None => act(None)?,
+            }
+        }
+        if !matches!(deed, Deed::Put | Deed::Get) {
+            self.window.parts.notify(place.rank, target.site.part);
+        }
         Ok((end < len).then_some(end))
     }
+}
 
-    fn put(
-        &self,
-        place: Place,
-        shape: Option<Shape<'_>>,
-        source: End<'_, Buffer<'_>>,
-        stint: Stint,
-    ) -> Result<Option<usize>> {
-        let shape = self.target("put", shape, source.shape())?;
-        shape.check_takes("put", source.shape())?;
-        self.visit(("put", place, shape), (source.shape().len(), 1), stint, |target, range| {
-            stint.check_writable(shape)?;
-            if matches!(source, End::Window(own) if copy_within(own, target, &range)) {
-                return Ok(());
+impl Spread<'_> {
+    /// Does a deed to packed bytes from `offset` on. It is what every origin's transfers come to, near or far. The
+    /// buffers have the lengths that the deed needs, and the rest is as for [`update`](Self::update).
+    pub(super) fn act(
+        self,
+        deed: Deed,
+        (offset, granule, values): (usize, usize, &Layout),
+        operand: &[u8],
+        old: Option<&mut [u8]>,
+    ) -> Result<()> {
+        match deed {
+            Deed::Put => self.write(offset, operand),
+            Deed::Get => self.read(offset, old.unwrap_or_default()),
+            Deed::Accumulate(op) => self.update(offset, granule, values, Update { op, operand, old }),
+            Deed::CompareAndSwap => {
+                let old = old.unwrap_or_default();
+                self.site.compare_and_swap(operand.split_at(old.len()).into(), old).map(drop)
             }
-            let mut stage = Vec::new();
-            pieces(range, step(source.is_direct(), 1))
-                .try_for_each(|piece| target.write(piece.start, source.bytes(piece, &mut stage)?))
-        })
-    }
-
-    fn get<'a>(
-        &self,
-        place: Place,
-        shape: Option<Shape<'_>>,
-        mut sink: End<'a, BufferMut<'a>>,
-        stint: Stint,
-    ) -> Result<Option<usize>> {
-        let shape = self.target("get", shape, sink.shape())?;
-        sink.shape().check_takes("get", shape)?;
-        self.visit(("get", place, shape), (shape.len(), 1), stint, |target, range| {
-            if matches!(sink, End::Window(own) if copy_within(target, own, &range)) {
-                return Ok(());
-            }
-            let mut stage = Vec::new();
-            pieces(range, step(sink.is_direct(), 1)).try_for_each(|piece| {
-                sink.fill(piece.clone(), &mut stage, |room| target.read(piece.start, room))
-            })
-        })
-    }
-
-    fn accumulate(
-        &self,
-        place: Place,
-        shape: Option<Shape<'_>>,
-        (op, operand, mut old): (Op, Option<End<'_, Buffer<'_>>>, Option<End<'_, BufferMut<'_>>>),
-        stint: Stint,
-    ) -> Result<Option<usize>> {
-        const CALL: &str = "accumulate";
-        let (given, fetched) = (operand.as_ref().map(|end| end.shape()), old.as_ref().map(|end| end.shape()));
-        let nothing = Shape { count: 0, layout: self.window().element() };
-        let shape = self.target(CALL, shape, given.or(fetched).unwrap_or(nothing))?;
-        let (given_len, fetched_len) = (given.map_or(0, Shape::len), fetched.map(|_| shape.len()));
-        check_operands(op, given_len, fetched_len)?;
-        for (side, target) in given.iter().chain(&fetched).map(|side| (side.layout, shape.layout)) {
-            let alike = side.primitive() == target.primitive() || side.size() == 0 || target.size() == 0;
-            ensure!(alike, Type, "accumulate needs one primitive on all sides, but has {side} and {target}");
         }
-        given.map_or(Ok(()), |given| shape.check_takes(CALL, given))?;
-        fetched.map_or(Ok(()), |fetched| fetched.check_takes(CALL, shape))?;
-
-        let least = match op {
-            _ if shape.layout.size() == 0 => 1,
-            Op::Replace | Op::NoOp => {
-                shape.layout.primitive().map_or(shape.layout.size(), |primitive| primitive.size())
-            }
-            _ => Operator::from(op).bind(shape.layout)?.granule(),
-        };
-        let len = fetched_len.unwrap_or(given_len);
-        ensure!(
-            len.is_multiple_of(least),
-            Count,
-            "an operand of {len} bytes ends inside one of {op}'s values"
-        );
-        let granule = self.window().granule(least);
-        let direct = operand.as_ref().is_none_or(|end| end.is_direct())
-            && old.as_ref().is_none_or(|end| end.is_direct());
-        self.visit((CALL, place, shape), (len, granule), stint, |target, range| {
-            given.map_or(Ok(()), |_| stint.check_writable(shape))?;
-            let (mut operand_stage, mut old_stage) = (Vec::new(), Vec::new());
-            pieces(range, step(direct, granule)).try_for_each(|piece| {
-                let operand = operand
-                    .as_ref()
-                    .map_or(Ok(&[][..]), |end| end.bytes(piece.clone(), &mut operand_stage))?;
-                let update =
-                    |old: Option<&mut [u8]>| target.update(piece.start, granule, Update { op, operand, old });
-                match &mut old {
-                    Some(old) => old.fill(piece.clone(), &mut old_stage, |room| update(Some(room))),
-                    None => update(None),
-                }
-            })?;
-            self.window.notify(place.rank, target.site.part);
-            Ok(())
-        })
     }
-}
-
-impl Stint {
-    /// That may take memory for the whole span. So only the first piece checks, and after the range has been.
-    fn check_writable(self, shape: Shape<'_>) -> Result<()> {
-        if self.from == 0 { shape.layout.check_disjoint(shape.count) } else { Ok(()) }
-    }
-}
-
-/// How many bytes go at a time.
-fn step(direct: bool, granule: usize) -> usize {
-    if direct { usize::MAX } else { STAGE_BYTES.next_multiple_of(granule) }
 }

@@ -203,6 +203,25 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Its bytes as the data of a message. The engine and the system MPI copy those through raw pointers, in code
+    /// that is hidden from every caller by the table of operations.
+    ///
+    /// # Safety
+    /// The buffer goes to the engine, and to nothing else.
+    pub(super) unsafe fn as_buffer(self) -> Buffer<'a> {
+        // SAFETY: the bytes are mapped within `'a` (Unreferenced), and the caller makes no reference to them.
+        unsafe { Buffer::from_raw(self.as_ptr(), self.len, Primitive::Byte.layout()) }
+    }
+
+    /// The same, as the room for one.
+    ///
+    /// # Safety
+    /// As for [`as_buffer`](Self::as_buffer).
+    pub(super) unsafe fn as_buffer_mut(self) -> BufferMut<'a> {
+        // SAFETY: as in `as_buffer`.
+        unsafe { BufferMut::from_raw(self.as_ptr(), self.len, Primitive::Byte.layout()) }
+    }
+
     /// The origin of `shape`, whose span these bytes must be.
     fn origin_of(self, shape: Shape<'_>) -> *mut u8 {
         let span = shape.span().expect("the shape has been checked");

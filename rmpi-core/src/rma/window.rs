@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::asserts::Asserts;
 use super::dynamic::Attachments;
+use super::far::Far;
 use super::offer::Constructor;
 use super::part::{Part, Parts};
 use super::state::{Meeting, Mode, State};
@@ -69,7 +70,9 @@ pub struct Window {
     pub(super) constructor: Constructor,
     pub(super) element: Datatype,
     /// Present in a dynamic window.
-    pub(super) attachments: Option<Attachments>,
+    pub(super) attachments: Option<Arc<Attachments>>,
+    /// Present if some ranks are on other nodes.
+    pub(super) far: Option<Arc<Far>>,
     pub(super) hints: Hints,
     pub(super) attributes: Attributes<Arc<Window>>,
     pub(super) handling: Handling<Arc<Window>>,
@@ -78,9 +81,18 @@ pub struct Window {
 }
 
 mod sealed {
-    pub trait Sealed {}
-    impl Sealed for &super::Window {}
-    impl Sealed for std::sync::Arc<super::Window> {}
+    pub trait Sealed {
+        /// Whether the guard belongs to a thread that may block. One that owns its window may be dropped by a task.
+        const MAY_BLOCK: bool;
+    }
+
+    impl Sealed for &super::Window {
+        const MAY_BLOCK: bool = true;
+    }
+
+    impl Sealed for std::sync::Arc<super::Window> {
+        const MAY_BLOCK: bool = false;
+    }
 }
 
 /// How a guard holds its window: `&Window` or `Arc<Window>`.
@@ -132,7 +144,7 @@ impl Window {
         }
     }
 
-    /// A rank's part, or for [`Rank::NULL`] the first that is not empty.
+    /// A rank's part, or for [`Rank::NULL`] the first on this node that is not empty.
     ///
     /// # Errors
     /// `Rank` if there is no such rank, and `RmaFlavor` on a dynamic window.
@@ -152,7 +164,10 @@ impl Window {
     /// The rank that a query about `rank` is answered for.
     pub(super) fn queried(&self, rank: Rank) -> Result<Rank> {
         ensure!(self.attachments.is_none(), RmaFlavor, "a dynamic window has no parts to look at");
-        let first_filled = || Rank::at(self.parts.iter().position(|part| part.size > 0).unwrap_or(0));
+        let first_filled = || {
+            let first = self.parts.near().min_by_key(|(_, part)| part.size == 0);
+            first.map_or(self.rank(), |(rank, _)| rank)
+        };
         Ok(if rank == Rank::NULL { first_filled() } else { rank })
     }
 
@@ -164,9 +179,17 @@ impl Window {
         self.parts.get(rank.index()).ok_or_else(outside)
     }
 
+    /// Like [`part`](Self::part), for a call that needs its bytes.
+    #[inline]
+    pub(super) fn near_part(&self, call: &'static str, rank: Rank) -> Result<&Part> {
+        let part = self.part(call, rank)?;
+        ensure!(!part.is_far, RmaShared, "{call} names rank {rank}, which is on another node");
+        Ok(part)
+    }
+
     #[inline]
     pub(super) fn own_part(&self) -> &Part {
-        &self.parts[self.rank().index()]
+        self.parts.own()
     }
 
     /// Its name in this process, which starts empty.
@@ -212,8 +235,10 @@ impl Window {
             let deleted = deleted?;
             window.enter(|state| state.begin("free", Mode::Freed)).await?;
             // Before the meeting, so that a buffer's owner finds it unused afterwards.
-            window.parts.release_buffers();
+            window.parts.release_buffers(false);
             window.meet(Meeting::Free, Asserts::NONE).body().await?;
+            // Until now the porter may have used it.
+            window.parts.release_buffers(true);
             deleted.map(|()| last(window))
         })
     }
@@ -263,7 +288,8 @@ impl Drop for Window {
     fn drop(&mut self) {
         // Every guard held a handle, so any that has not closed its epoch has been forgotten.
         self.close_parts();
-        self.withdraw_regions();
+        self.attachments.iter().for_each(|_| self.parts.withdraw_regions());
+        self.far.take().into_iter().for_each(Far::depart);
     }
 }
 

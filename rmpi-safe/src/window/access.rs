@@ -34,7 +34,8 @@ impl<T: 'static> Integer for RemoteAddress<T> {}
 /// the order of its calls. Puts and gets are not atomic: if they race, some mixture of the values results.
 ///
 /// # Errors
-/// A call that fails has moved nothing.
+/// A call that fails has moved nothing. Only a detach that races with a transfer to another node makes an exception: a
+/// short write may learn of it at the next flush or close, and a long one may have moved its first part.
 ///
 /// | Class | Cause |
 /// |---|---|
@@ -167,11 +168,11 @@ pub trait Access<T: Plain, K = Fixed> {
             .map(|()| old)
     }
 
-    /// Loads and stores on a rank's part, or for `PROC_NULL` on the first that is not empty. A part that another
+    /// Loads and stores on a rank's part, or for `PROC_NULL` on the first on this node that is not empty. A part that another
     /// process exposes in place looks empty.
     ///
     /// # Errors
-    /// Also `RmaFlavor` on a dynamic window.
+    /// Also `RmaShared` for a rank on another node, and `RmaFlavor` on a dynamic window.
     #[inline]
     #[track_caller]
     #[doc(alias = "MPI_Win_shared_query")]

@@ -1,12 +1,14 @@
-//! The guards of epochs. Each ends its epoch when it is closed or dropped, and a drop waits for no other rank.
+//! The guards of epochs. Each ends its epoch when it is closed or dropped, and a drop waits for no other rank's call.
 
 use std::marker::PhantomData;
 use std::slice;
 
 use rmpi_core::ids;
-use rmpi_core::rma::{self, Asserts, Epoch};
+use rmpi_core::rma::{self, Asserts, Begun, Epoch};
 use smallvec::SmallVec;
 
+use super::operand::Spot;
+use super::operation::Operation;
 use super::{Access, Fixed, Location, LockKind, Returned, Sink, Source, Window};
 use crate::datatype::{Plain, bytes_of};
 use crate::error::{AtCaller, On, Origin, Result, Source as _};
@@ -157,7 +159,8 @@ epochs! {
     #[doc(alias = "MPI_Win_complete")]
     close;
 
-    /// An epoch under the lock of one rank, or the shared locks of all.
+    /// An epoch under the lock of one rank, or the shared locks of all. Dropping it does what closing does, and so waits
+    /// until other nodes have taken its transfers.
     Locked,
     /// Completes the transfers at their targets, and gives up the locks.
     #[doc(alias("MPI_Win_unlock", "MPI_Win_unlock_all"))]
@@ -180,7 +183,7 @@ pub type Requested<B> = Result<OwnedRequest<B>, Returned<B>>;
 /// The flushes fail with `Rank` or `RmaSync` for a rank that the epoch does not include.
 ///
 /// The request forms take their buffers and give them back, through the request or in the error. Between ranks of one
-/// machine a request is complete from the start.
+/// node a request is complete from the start. To another node it lets the waits for answers overlap.
 impl<T: Plain, K> Locked<'_, T, K> {
     /// Completes this thread's transfers to `rank` there, before its later transfers and messages.
     #[inline(always)]
@@ -250,61 +253,85 @@ impl<T: Plain, K> Locked<'_, T, K> {
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Rput")]
-    pub fn rput<B: Source<T>>(
+    pub fn rput<B: Source<T> + Send>(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: B,
     ) -> Requested<B> {
-        request(self.put(rank, at, &source), source)
+        self.request(at.spot(rank.into()), source, |source| Operation::Put(B::side(source)))
     }
 
     /// Starts a [`get`](Access::get).
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Rget")]
-    pub fn rget<B: Sink<T>>(
+    pub fn rget<B: Sink<T> + Send>(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
-        mut sink: B,
+        sink: B,
     ) -> Requested<B> {
-        request(self.get(rank, at, &mut sink), sink)
+        self.request(at.spot(rank.into()), sink, |sink| Operation::Get(B::side_mut(sink)))
     }
 
     /// Starts an [`accumulate`](Access::accumulate).
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Raccumulate")]
-    pub fn raccumulate<B: Source<T>>(
+    pub fn raccumulate<B: Source<T> + Send>(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: B,
         op: Op,
     ) -> Requested<B> {
-        request(self.accumulate(rank, at, &source, op), source)
+        self.request(at.spot(rank.into()), source, move |source| {
+            Operation::Accumulate(op, B::side(source), None)
+        })
     }
 
     /// Starts a [`get_accumulate`](Access::get_accumulate). The request gives the source and the old values.
     #[inline(always)]
     #[track_caller]
     #[doc(alias = "MPI_Rget_accumulate")]
-    pub fn rget_accumulate<B: Source<T>, O: Sink<T>>(
+    pub fn rget_accumulate<B: Source<T> + Send, O: Sink<T> + Send>(
         &self,
         rank: impl Into<Option<Rank>>,
         at: impl Location<T, K>,
         source: B,
-        mut old: O,
+        old: O,
         op: Op,
     ) -> Requested<(B, O)> {
-        request(self.get_accumulate(rank, at, &source, &mut old, op), (source, old))
+        self.request(at.spot(rank.into()), (source, old), move |(source, old)| {
+            Operation::Accumulate(op, B::side(source), Some(O::side_mut(old)))
+        })
     }
-}
 
-#[inline(always)]
-fn request<B>(outcome: Result<()>, buffer: B) -> Requested<B> {
-    Returned::unless(outcome, buffer).map(|buffer| OwnedRequest::ready(Ok(buffer)))
+    #[inline(always)]
+    #[track_caller]
+    fn request<B: Send>(
+        &self,
+        spot: Spot<'_>,
+        mut buffers: B,
+        operation: impl Fn(&mut B) -> Operation<'_, T> + Send + 'static,
+    ) -> Requested<B> {
+        let window = self.0.window();
+        let (outcome, buffers) = if window.is_far(spot.rank()) {
+            std::hint::cold_path();
+            match self
+                .0
+                .start_transfer((spot.place, spot.shape), buffers, move |buffers| operation(buffers).action())
+            {
+                Begun::Over(outcome, buffers) => (outcome, buffers),
+                Begun::Underway(rest) => return Ok(OwnedRequest::of(window, rest).expect("it has started")),
+            }
+        } else {
+            (operation(&mut buffers).perform(&self.0, spot), buffers)
+        };
+        Returned::unless(outcome.on(window).at_caller(), buffers)
+            .map(|buffers| OwnedRequest::ready(Ok(buffers)))
+    }
 }
 
 /// The time in which chosen ranks may access this rank's part. If it is dropped, the window's next call other than a

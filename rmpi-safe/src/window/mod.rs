@@ -63,7 +63,7 @@ pub mod internal {
     pub use super::cast::{vector_of, zeroed};
     pub use super::create::{Copied, plan};
     pub use super::operand::{Side, Spot};
-    pub use super::operation::{Operation, compare_and_swap};
+    pub use super::operation::{Operation, compare_and_swap, lower_swap};
 }
 
 /// Marks a window whose parts are fixed when it is made, and addressed by the index of an element.

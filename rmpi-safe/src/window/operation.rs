@@ -63,14 +63,17 @@ impl<'a, T: Plain> Operation<'a, T> {
 
     /// The core's general form of it.
     pub fn lower(self, Spot { place, shape }: Spot<'a>) -> Result<Transfer<'a>> {
-        let action = match self {
+        Ok(Transfer { place, shape, action: self.action()? })
+    }
+
+    pub(super) fn action(self) -> Result<Action<'a>> {
+        Ok(match self {
             Self::Put(side) => Action::Put(source(side)?),
             Self::Get(side) => Action::Get(sink(side)?),
             Self::Accumulate(op, operand, old) => {
                 Action::Accumulate { op, operand: source(operand)?, old: old.map(sink).transpose()? }
             }
-        };
-        Ok(Transfer { place, shape, action })
+        })
     }
 }
 
@@ -122,4 +125,15 @@ pub fn compare_and_swap<T: Integer>(
     let primitive = const { T::PRIMITIVE.expect("an integer is a primitive") };
     let [expected, new] = [&expected, &new].map(|value| bytes_of(slice::from_ref(value)));
     epoch.compare_and_swap(spot.place, primitive, [expected, new], bytes_of_mut(slice::from_mut(old)))
+}
+
+/// The core's general form of [`compare_and_swap`].
+pub fn lower_swap<'a, T: Integer>(spot: Spot<'a>, operands: &'a [T; 2], old: &'a mut T) -> Transfer<'a> {
+    let primitive = const { T::PRIMITIVE.expect("an integer is a primitive") };
+    let (operands, old) = (bytes_of(operands), bytes_of_mut(slice::from_mut(old)));
+    Transfer {
+        place: spot.place,
+        shape: spot.shape,
+        action: Action::CompareAndSwap { primitive, operands, old },
+    }
 }

@@ -4,8 +4,8 @@
 //! of an access, and the owner shuts it to detach. So an access that races with a detach either
 //! completes first or finds nothing, and a region's memory can be used again at once.
 //!
-//! A region in shared memory gets addresses that the job never gives out again, so a stale address, or one of
-//! another rank or window, is in no region. They have the top bit set, which no private memory has.
+//! A region in shared memory gets addresses that its machine never gives out again, so a stale address, or one of
+//! another window or rank there, is in no region. They have the top bit set, which no private memory has.
 //!
 //! Invariant **Attached**: the memory of an entry in a directory is committed, or offered by an `InPlace`, and no
 //! reference to it exists.
@@ -24,10 +24,10 @@ pub use self::region::Region;
 
 use self::directory::{Directory, Entry, Slot};
 use self::pool::{Block, Chunks, Listing, Pool};
+use super::part::Parts;
 use super::site::Memory;
 use super::view::View;
-use super::window::Window;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::os::foreign::Foreign;
 use crate::os::memory::{Mapping, shared_struct};
@@ -62,6 +62,7 @@ struct Recent {
     rank: Rank,
     version: u64,
     start: usize,
+    len: usize,
     /// Valid while the rank's gate has that version.
     memory: Memory<'static>,
     /// How many more accesses in a row make it this rank's favourite at the gate.
@@ -98,7 +99,14 @@ pub(super) struct Attachments {
 /// Keeps a region attached.
 pub(super) struct Pin<'a> {
     _visit: Visit<'a>,
-    _presence: Guard<'a, Option<Recent>>,
+    presence: Guard<'a, Option<Recent>>,
+}
+
+impl Pin<'_> {
+    /// The region's first address and its length.
+    pub(super) fn region(&self) -> (usize, usize) {
+        self.presence.as_ref().map_or((0, 0), |recent| (recent.start, recent.len))
+    }
 }
 
 impl Attachments {
@@ -111,7 +119,7 @@ impl Attachments {
     #[inline(always)]
     pub(super) fn pin<'a>(
         &'a self,
-        window: &'a Window,
+        parts: &'a Parts,
         call: &'static str,
         rank: Rank,
         address: usize,
@@ -120,23 +128,21 @@ impl Attachments {
         let mut recent = self.recent.lock();
         if let Some(favourite @ Recent { countdown: 0, version, .. }) = &*recent
             && let Some(memory) = favourite.slice(rank, address, len)
-            && let Some(visit) = window.gate(rank).enter_for_favourite(window.presence(), *version)
+            && let Some(visit) = parts.gate(rank).enter_for_favourite(parts.presence(), *version)
         {
-            return Ok((memory, Pin { _visit: visit, _presence: recent }));
+            return Ok((memory, Pin { _visit: visit, presence: recent }));
         }
-        let visit = window.gate(rank).enter(window.presence());
-        let memory = self.recall(window, &mut recent, &visit, rank, address)?.slice(rank, address, len);
-        let memory = memory.ok_or_else(|| {
-            error!(RmaRange, "{call} of {len} bytes at address {address:#x} runs past the end of its attached region on rank {rank}")
-        })?;
-        Ok((memory, Pin { _visit: visit, _presence: recent }))
+        let visit = parts.gate(rank).enter(parts.presence());
+        let memory = self.recall(parts, &mut recent, &visit, rank, address)?.slice(rank, address, len);
+        let memory = memory.ok_or_else(|| past_the_region(call, rank, address, len))?;
+        Ok((memory, Pin { _visit: visit, presence: recent }))
     }
 
     /// The region that `address` lies in, which becomes the recent one.
     #[inline(never)]
     fn recall<'a>(
         &self,
-        window: &Window,
+        parts: &Parts,
         recent: &'a mut Option<Recent>,
         visit: &Visit<'_>,
         rank: Rank,
@@ -146,82 +152,80 @@ impl Attachments {
             .take()
             .filter(|known| known.version == visit.version && known.slice(rank, address, 1).is_some());
         let found = known
-            .map_or_else(|| self.look_up(window, rank, visit.version, address), |known| Ok(Some(known)))?;
-        let found = recent.insert(found.ok_or_else(|| {
-            error!(RmaRange, "address {address:#x} is in no attached region on rank {rank}")
-        })?);
+            .map_or_else(|| self.look_up(parts, rank, visit.version, address), |known| Ok(Some(known)))?;
+        let found = recent.insert(found.ok_or_else(|| in_no_region(rank, address))?);
         if found.countdown == 1 {
-            window.presence().name_favourite(found.start as u64);
+            parts.presence().name_favourite(found.start as u64);
         }
         found.countdown = found.countdown.saturating_sub(1);
         Ok(found)
     }
 
     /// The caller is inside the rank's gate.
-    fn look_up(&self, window: &Window, rank: Rank, version: u64, address: usize) -> Result<Option<Recent>> {
-        let classes = window.bulletin(rank).classes.load(Relaxed);
-        let found = self.directory(window, rank)?.and_then(|directory| directory.find(classes, address));
+    fn look_up(&self, parts: &Parts, rank: Rank, version: u64, address: usize) -> Result<Option<Recent>> {
+        let classes = parts.bulletin(rank).classes.load(Relaxed);
+        let found = self.directory(parts, rank)?.and_then(|directory| directory.find(classes, address));
         let Some(entry) = found else { return Ok(None) };
         // SAFETY: Attached, for as long as `Recent` says. The chunks live as long as it does.
         let memory = unsafe {
             match entry.block {
                 Some(block) => {
-                    let (mapping, offset) = self.find(window, rank, block)?;
+                    let (mapping, offset) = self.find(parts, rank, block)?;
                     Memory::Mapped(View::new(mapping.bytes(offset, entry.len), entry.len))
                 }
                 None => Memory::Foreign(Foreign::new(
-                    window.bulletin(rank).process.load(Relaxed),
+                    parts.bulletin(rank).process.load(Relaxed),
                     entry.start,
                     entry.len,
                 )),
             }
         };
-        Ok(Some(Recent { rank, version, start: entry.start, memory, countdown: STREAK }))
+        Ok(Some(Recent { rank, version, start: entry.start, len: entry.len, memory, countdown: STREAK }))
     }
 
     fn chunks(&self, rank: Rank) -> &Chunks {
         self.chunks[rank.index()].get_or_init(Box::default)
     }
 
-    fn find(&self, window: &Window, rank: Rank, block: Block) -> Result<(&Mapping, usize)> {
-        self.chunks(rank).find(window.context.engine().member(), &window.bulletin(rank).listing, block)
+    fn find(&self, parts: &Parts, rank: Rank, block: Block) -> Result<(&Mapping, usize)> {
+        self.chunks(rank).find(parts.context().engine().member(), &parts.bulletin(rank).listing, block)
     }
 
-    fn directory(&self, window: &Window, rank: Rank) -> Result<Option<Directory<'_>>> {
-        let (block, slots) = window.bulletin(rank).table();
-        block.map(|block| self.table_at(window, rank, block, slots)).transpose()
+    fn directory(&self, parts: &Parts, rank: Rank) -> Result<Option<Directory<'_>>> {
+        let (block, slots) = parts.bulletin(rank).table();
+        block.map(|block| self.table_at(parts, rank, block, slots)).transpose()
     }
 
-    fn table_at(&self, window: &Window, rank: Rank, block: Block, slots: usize) -> Result<Directory<'_>> {
-        self.find(window, rank, block).map(|(mapping, offset)| Directory(mapping.slice(offset, slots)))
+    fn table_at(&self, parts: &Parts, rank: Rank, block: Block, slots: usize) -> Result<Directory<'_>> {
+        self.find(parts, rank, block).map(|(mapping, offset)| Directory(mapping.slice(offset, slots)))
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take_block(&self, window: &Window, ledger: &mut Ledger, len: usize) -> Result<Block> {
-        let (member, own) = (window.context.engine().member(), window.rank());
-        ledger.pool.take(member, &window.bulletin(own).listing, self.chunks(own), len)
+    fn take_block(&self, parts: &Parts, ledger: &mut Ledger, len: usize) -> Result<Block> {
+        let (member, own) = (parts.context().engine().member(), parts.rank());
+        ledger.pool.take(member, &parts.bulletin(own).listing, self.chunks(own), len)
     }
 
     /// A block of this rank's that is in no directory, or that only views are made of.
-    fn own_view(&self, window: &Window, block: Block, len: usize) -> View<'_> {
-        let (mapping, offset) = self.find(window, window.rank(), block).expect("a rank has its own chunks");
+    fn own_view(&self, parts: &Parts, block: Block, len: usize) -> View<'_> {
+        let (mapping, offset) = self.find(parts, parts.rank(), block).expect("a rank has its own chunks");
         // SAFETY: the block has been taken for that length, and the pool lends no references to regions.
         unsafe { View::new(mapping.bytes(offset, len), len) }
     }
 
-    fn insert(&self, window: &Window, entry: Entry) -> Result<()> {
-        let (mut ledger, own, Entry { start, len, .. }) = (self.ledger(), window.rank(), entry);
+    fn insert(&self, parts: &Parts, entry: Entry) -> Result<()> {
+        let (mut ledger, own, Entry { start, len, .. }) = (self.ledger(), parts.rank(), entry);
         let before = ledger.regions.range(..start.saturating_add(len)).next_back();
         let overlaps = before.is_some_and(|(_, other)| other.start + other.len > start);
         ensure!(!overlaps, RmaAttach, "{len} bytes at address {start:#x} overlap a region that is attached");
         if ledger.room == 0 {
-            self.rebuild(window, &mut ledger)?;
+            self.rebuild(parts, &mut ledger)?;
         }
-        let directory = self.directory(window, own)?.expect("a directory with room exists");
-        window.bulletin(own).classes.fetch_or(entry.class_bit(), Relaxed);
+        let directory = self.directory(parts, own)?.expect("a directory with room exists");
+        parts.bulletin(own).classes.fetch_or(entry.class_bit(), Relaxed);
         directory.insert(entry);
         ledger.room -= 1;
         ledger.regions.insert(start, entry);
@@ -229,15 +233,15 @@ impl Attachments {
     }
 
     /// Replaces the directory with one that is at most a quarter full.
-    fn rebuild(&self, window: &Window, ledger: &mut Ledger) -> Result<()> {
-        let (own, slots) = (window.rank(), (4 * ledger.regions.len()).max(128).next_power_of_two());
-        let block = self.take_block(window, ledger, slots * size_of::<Slot>())?;
-        let directory = self.table_at(window, own, block, slots)?;
+    fn rebuild(&self, parts: &Parts, ledger: &mut Ledger) -> Result<()> {
+        let (own, slots) = (parts.rank(), (4 * ledger.regions.len()).max(128).next_power_of_two());
+        let block = self.take_block(parts, ledger, slots * size_of::<Slot>())?;
+        let directory = self.table_at(parts, own, block, slots)?;
         directory.clear();
         ledger.regions.values().for_each(|&entry| directory.insert(entry));
         let classes = ledger.regions.values().fold(0, |classes, entry| classes | entry.class_bit());
-        let (old, old_slots) = window.bulletin(own).table();
-        window.behind_gate(None, |bulletin| {
+        let (old, old_slots) = parts.bulletin(own).table();
+        parts.behind_gate(None, |bulletin| {
             bulletin.table.store(block.0 as u64, Relaxed);
             bulletin.slots.store(slots as u64, Relaxed);
             bulletin.classes.store(classes, Relaxed);
@@ -249,12 +253,12 @@ impl Attachments {
         Ok(())
     }
 
-    fn remove(&self, window: &Window, entry: Entry) {
+    fn remove(&self, parts: &Parts, entry: Entry) {
         let mut ledger = self.ledger();
         if ledger.regions.remove(&entry.start).is_some() {
             let directory =
-                self.directory(window, window.rank()).ok().flatten().expect("an entry has a directory");
-            window.behind_gate(Some(entry), |_| directory.remove(entry));
+                self.directory(parts, parts.rank()).ok().flatten().expect("an entry has a directory");
+            parts.behind_gate(Some(entry), |_| directory.remove(entry));
         }
     }
 }
@@ -271,10 +275,10 @@ impl Bulletin {
     }
 }
 
-impl Window {
+impl Parts {
     #[inline]
     fn bulletin(&self, rank: Rank) -> &Bulletin {
-        self.parts[rank.index()].bulletin()
+        self[rank.index()].bulletin()
     }
 
     #[inline]
@@ -284,20 +288,31 @@ impl Window {
 
     #[inline]
     fn presence(&self) -> Presence<'_> {
-        self.own_part().bulletin().presence()
+        self.own().bulletin().presence()
     }
 
     /// Changes this rank's bulletin or directory, and perhaps ends all access to a region. The caller holds the ledger.
     fn behind_gate(&self, removed: Option<Entry>, change: impl FnOnce(&Bulletin)) {
-        let (presences, own) = (self.parts.iter().map(|part| part.bulletin().presence()), self.rank());
+        let (presences, own) = (self.near().map(|(_, part)| part.bulletin().presence()), self.rank());
         self.gate(own)
             .shut(presences, removed.map(|entry| entry.start as u64), || change(self.bulletin(own)));
     }
 
     /// Makes sure that no origin goes on to join a chunk, as this rank is about to let go of them.
-    pub(super) fn withdraw_regions(&mut self) {
-        if self.attachments.is_some() {
-            self.behind_gate(None, |bulletin| bulletin.table.store(0, Relaxed));
-        }
+    pub(super) fn withdraw_regions(&self) {
+        self.behind_gate(None, |bulletin| bulletin.table.store(0, Relaxed));
     }
+}
+
+#[cold]
+pub(super) fn in_no_region(rank: Rank, address: usize) -> Error {
+    error!(RmaRange, "address {address:#x} is in no attached region on rank {rank}")
+}
+
+#[cold]
+pub(super) fn past_the_region(call: &'static str, rank: Rank, address: usize, len: usize) -> Error {
+    error!(
+        RmaRange,
+        "{call} of {len} bytes at address {address:#x} runs past the end of its attached region on rank {rank}"
+    )
 }

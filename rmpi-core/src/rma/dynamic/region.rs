@@ -19,7 +19,7 @@ impl Window {
         if state.mode == Mode::Freed {
             return Err(state.refusal("attach"));
         }
-        self.attachments.as_ref().ok_or_else(|| error!(RmaFlavor, "only a dynamic window takes regions"))
+        self.attachments.as_deref().ok_or_else(|| error!(RmaFlavor, "only a dynamic window takes regions"))
     }
 }
 
@@ -44,10 +44,11 @@ impl<W: Handle> Region<W> {
         // The spare byte keeps regions from touching.
         let start =
             window.context.engine().member().reserve(len as u64 + 1)? as usize | 1 << (usize::BITS - 1);
-        let block =
-            (len > 0).then(|| attachments.take_block(&window, &mut attachments.ledger(), len)).transpose()?;
+        let block = (len > 0)
+            .then(|| attachments.take_block(&window.parts, &mut attachments.ledger(), len))
+            .transpose()?;
         if let Some(block) = block {
-            attachments.own_view(&window, block, len).write(bytes);
+            attachments.own_view(&window.parts, block, len).write(bytes);
         }
         Self::publish(window, Entry { start, len, block })
     }
@@ -63,14 +64,14 @@ impl<W: Handle> Region<W> {
             RmaAttach,
             "cannot attach {len} bytes at address {address:#x}"
         );
-        window.bulletin(window.rank()).process.store(admit_siblings(), Relaxed);
+        window.parts.bulletin(window.rank()).process.store(admit_siblings(), Relaxed);
         Self::publish(window, Entry { start: address, len, block: None })
     }
 
     fn publish(window: W, entry: Entry) -> Result<Self> {
         if entry.len > 0 {
             let attachments = window.attachments.as_ref().expect("the window is dynamic");
-            attachments.insert(&window, entry).inspect_err(|_| release(&window, entry))?;
+            attachments.insert(&window.parts, entry).inspect_err(|_| release(&window, entry))?;
         }
         Ok(Self { window, entry })
     }
@@ -92,8 +93,8 @@ impl<W: Handle> Region<W> {
         let (window, Entry { len, block, .. }) = (&*self.window, self.entry);
         match window.attachments.as_ref().zip(block) {
             Some((attachments, block)) => {
-                attachments.remove(window, self.entry);
-                read(attachments.own_view(window, block, len))
+                attachments.remove(&window.parts, self.entry);
+                read(attachments.own_view(&window.parts, block, len))
             }
             None => {
                 drop(self);
@@ -113,7 +114,7 @@ fn release(window: &Window, Entry { len, block, .. }: Entry) {
 impl<W: Handle> Drop for Region<W> {
     fn drop(&mut self) {
         if let Some(attachments) = self.window.attachments.as_ref().filter(|_| self.entry.len > 0) {
-            attachments.remove(&self.window, self.entry);
+            attachments.remove(&self.window.parts, self.entry);
             release(&self.window, self.entry);
         }
     }

@@ -126,8 +126,8 @@ impl<W: Handle> Epoch<W> {
     /// `Rank` or `RmaSync` like a transfer, `RmaShared` for a rank on another node, and `RmaFlavor` on a dynamic window.
     pub fn view(&self, rank: Rank) -> Result<View<'_>> {
         let rank = self.window.queried(rank)?;
-        let part = self.window.near_part("a view", rank)?;
-        self.admit("a view", rank).map(|_| part.mapped())
+        self.admit("a view", rank)?;
+        self.window.near_part("a view", rank).map(Part::mapped)
     }
 
     /// Ends the epoch. That is collective for a fence epoch, and waits for no rank's call otherwise.

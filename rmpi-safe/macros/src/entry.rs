@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, ItemFn, LitInt, Result, parse_quote};
+use syn::{Attribute, Error, Expr, ExprArray, ItemFn, LitInt, Result, parse_quote};
 
 use crate::crate_path;
 
@@ -19,19 +19,21 @@ pub(crate) enum Flavor {
 struct Entry {
     flavor: Flavor,
     ranks: Option<Expr>,
+    nodes: Option<Expr>,
     worker_threads: Option<Expr>,
     function: ItemFn,
 }
 
 impl Entry {
     fn parse(flavor: Flavor, arguments: TokenStream, item: TokenStream) -> Result<Self> {
-        let (mut ranks, mut worker_threads) = (None, None);
+        let (mut ranks, mut nodes, mut worker_threads) = (None, None, None);
         let parser = syn::meta::parser(|argument| {
             let slot = match flavor {
                 _ if argument.path.is_ident("ranks") => &mut ranks,
+                _ if argument.path.is_ident("nodes") => &mut nodes,
                 Flavor::Async if argument.path.is_ident("worker_threads") => &mut worker_threads,
-                Flavor::Async => return Err(argument.error("expected `ranks` or `worker_threads`")),
-                Flavor::Blocking => return Err(argument.error("expected `ranks`")),
+                Flavor::Async => return Err(argument.error("expected `ranks`, `nodes` or `worker_threads`")),
+                Flavor::Blocking => return Err(argument.error("expected `ranks` or `nodes`")),
             };
             match slot.replace(argument.value()?.parse()?) {
                 None => Ok(()),
@@ -53,7 +55,7 @@ impl Entry {
             let message = format!("expected one parameter, such as `world: {world}`");
             return Err(Error::new(signature.paren_token.span.join(), message));
         }
-        Ok(Self { flavor, ranks, worker_threads, function })
+        Ok(Self { flavor, ranks, nodes, worker_threads, function })
     }
 
     fn root(&self) -> TokenStream {
@@ -83,6 +85,9 @@ impl Entry {
 
 pub(crate) fn main(flavor: Flavor, arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut entry = Entry::parse(flavor, arguments, item)?;
+    if let Some(nodes) = &entry.nodes {
+        return Err(Error::new_spanned(nodes, "only a test takes `nodes`"));
+    }
     let (root, body, docs) = (entry.root(), entry.body(), entry.take_attributes(&["doc"]));
     let ranks = entry.ranks.unwrap_or_else(|| parse_quote!(#root::internal::available_cores()));
     let function = &entry.function;
@@ -102,36 +107,50 @@ pub(crate) fn test(flavor: Flavor, arguments: TokenStream, item: TokenStream) ->
     let should_panic = for_harness.iter().any(|attribute| attribute.path().is_ident("should_panic"));
     let (root, body, function) = (entry.root(), entry.body(), &entry.function);
     let name = &function.sig.ident;
-    let harness_test = |name, ranks: &dyn ToTokens, items: Option<&ItemFn>| {
-        let run = quote_spanned!(function.sig.output.span()=> test(#ranks, #should_panic, #body));
+    let mut tests = Vec::new();
+    match &entry.ranks {
+        None => {}
+        Some(Expr::Array(list)) => {
+            for count in numbers(list)? {
+                let plural = if count == 1 { "" } else { "s" };
+                tests.push((format_ident!("{name}_on_{count}_rank{plural}"), quote!(#count, &[])));
+            }
+        }
+        Some(ranks) => tests.push((name.clone(), quote!(#ranks, &[]))),
+    }
+    if let Some(nodes) = &entry.nodes {
+        let nodes = numbers(&syn::parse2(nodes.to_token_stream())?)?;
+        let count = nodes.len();
+        tests.push((format_ident!("{name}_across_nodes"), quote!(#count, &[#(#nodes),*])));
+    }
+    if tests.is_empty() {
+        return Err(Error::new(Span::call_site(), "say how many ranks: `ranks = 2` or `ranks = [1, 2, 5]`"));
+    }
+    // A test that has the function's name hides it, so then each test gets the function as an item of its own.
+    let is_hidden = tests.iter().any(|(test, _)| test == name);
+    let (inner, outer) =
+        (is_hidden.then_some(function), (!is_hidden).then(|| quote!(#[cfg(test)] #function)));
+    let tests = tests.into_iter().map(|(name, job)| {
+        let run = quote_spanned!(function.sig.output.span()=> test(#job, #should_panic, #body));
         quote! {
             #[::core::prelude::v1::test]
             #(#for_harness)*
             fn #name() {
-                #items
+                #inner
                 #root::internal::#run;
             }
         }
-    };
-    match &entry.ranks {
-        None => Err(Error::new(Span::call_site(), "say how many ranks: `ranks = 2` or `ranks = [1, 2, 5]`")),
-        Some(Expr::Array(list)) if list.elems.is_empty() => {
-            Err(Error::new_spanned(list, "the list is empty"))
-        }
-        Some(Expr::Array(list)) => {
-            let mut tests = quote!(#[cfg(test)] #function);
-            for element in &list.elems {
-                let ranks: LitInt = syn::parse2(element.to_token_stream())?;
-                let count: usize = ranks.base10_parse()?;
-                let plural = if count == 1 { "" } else { "s" };
-                tests.extend(harness_test(
-                    format_ident!("{name}_on_{count}_rank{plural}", name = name),
-                    &ranks,
-                    None,
-                ));
-            }
-            Ok(tests)
-        }
-        Some(ranks) => Ok(harness_test(name.clone(), ranks, Some(function))),
+    });
+    Ok(quote!(#outer #(#tests)*))
+}
+
+/// The numbers in a list of literals, which are not none.
+fn numbers(list: &ExprArray) -> Result<Vec<usize>> {
+    if list.elems.is_empty() {
+        return Err(Error::new_spanned(list, "the list is empty"));
     }
+    list.elems
+        .iter()
+        .map(|element| syn::parse2::<LitInt>(element.to_token_stream())?.base10_parse())
+        .collect()
 }

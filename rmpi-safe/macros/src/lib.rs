@@ -21,6 +21,9 @@ pub fn main(arguments: proc_macro::TokenStream, item: proc_macro::TokenStream) -
 /// `ranks = 3` makes one test. `ranks = [1, 2]` on `fn ring` makes `ring_on_1_rank` and `ring_on_2_ranks`.
 /// A test passes if every rank returns success. `#[ignore]` works as usual, and `#[should_panic]` expects a
 /// panic on some rank to be the first failure. The ranks' output is captured like any test's.
+///
+/// `nodes = [0, 0, 1]` adds a test whose name ends in `_across_nodes`. It has a rank for each number, and ranks whose
+/// numbers differ behave as if they were on different nodes of a cluster.
 #[proc_macro_attribute]
 pub fn test(arguments: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     entry::test(entry::Flavor::Blocking, arguments.into(), item.into())
@@ -44,7 +47,7 @@ pub fn async_main(
 
 /// Runs an `async fn` as a test on real processes, each with a tokio runtime.
 ///
-/// `ranks` is as for `rmpi_safe::test`. Each rank's runtime has one thread, unless `worker_threads = N` asks
+/// `ranks` and `nodes` are as for `rmpi_safe::test`. Each rank's runtime has one thread, unless `worker_threads = N` asks
 /// for a multi-thread runtime.
 #[proc_macro_attribute]
 pub fn async_test(

@@ -28,23 +28,28 @@ const ARGUMENTS: [&str; 5] = ["--exact", "--include-ignored", "--nocapture", "--
 /// What the test harness prints in every rank ahead of the test.
 const PREAMBLE: [&str; 2] = ["", "running 1 test"];
 
-/// The body of a test that the `test` attributes make.
-pub fn test<T: Outcome>(ranks: usize, should_panic: bool, body: impl FnOnce(SimpleCommunicator) -> T) {
+/// The body of a test that the `test` attributes make. `nodes` is empty, or has the node that each rank pretends to be on.
+pub fn test<T: Outcome>(
+    ranks: usize,
+    nodes: &[usize],
+    should_panic: bool,
+    body: impl FnOnce(SimpleCommunicator) -> T,
+) {
     let thread = thread::current();
     let name = thread.name().expect("the test harness names a test's thread after it");
     if env::var_os(VARIABLE).is_some_and(|test| test == name)
         && job::is_rank().unwrap_or_else(|error| fail(&error.into()))
     {
         let passed = run_rank(body).status().is_ok_and(|status| status == ExitCode::SUCCESS);
-        if passed && env::var_os(LAUNCHER).is_some() {
+        if passed && nodes.is_empty() && env::var_os(LAUNCHER).is_some() {
             print!("{FINALIZED}");
         }
         // Returning would have this rank's harness judge `should_panic`, and print a summary.
         process::exit(if passed { 0 } else { 1 });
     }
-    let outcome = match env::var_os(LAUNCHER) {
+    let outcome = match env::var_os(LAUNCHER).filter(|_| nodes.is_empty()) {
         Some(launcher) => run_job_with(&launcher, name, ranks),
-        None => run_job(name, ranks),
+        None => run_job(name, ranks, nodes),
     };
     let Err(failure) = outcome else { return };
     eprintln!("rmpi: {failure}");
@@ -81,11 +86,14 @@ fn run_job_with(launcher: &OsStr, name: &str, ranks: usize) -> Result<(), Failur
     Ok(())
 }
 
-fn run_job(name: &str, ranks: usize) -> Result<(), Failure> {
+fn run_job(name: &str, ranks: usize, nodes: &[usize]) -> Result<(), Failure> {
+    let nodes = nodes.iter().map(usize::to_string).reduce(|list, node| format!("{list},{node}"));
     let program = Program::builder()
         .path(executable()?)
         .arguments([name].into_iter().chain(ARGUMENTS))
-        .variables([(VARIABLE, name)])
+        .variables(
+            [(VARIABLE, name)].into_iter().chain(nodes.as_deref().map(|nodes| ("RMPI_PRETEND_NODES", nodes))),
+        )
         .ranks(ranks);
     let mut lines_seen = vec![0; ranks.min(job::MAX_RANKS)];
     Launch::builder().programs([program.build()]).must_join(true).build().run_capturing(

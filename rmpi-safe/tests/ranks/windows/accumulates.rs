@@ -17,7 +17,7 @@ struct Best {
     index: i64,
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn each_operator_gives_the_same_alone_in_bulk_and_scattered(world: SimpleCommunicator) -> Result<()> {
     let outcomes = [
         (Op::Sum, 22),
@@ -51,7 +51,7 @@ fn each_operator_gives_the_same_alone_in_bulk_and_scattered(world: SimpleCommuni
     })
 }
 
-#[rmpi_safe::test(ranks = [1, 3])]
+#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 0])]
 fn structs_take_the_operators_that_fit_them(world: SimpleCommunicator) -> Result<()> {
     let (rank, size) = (world.rank(), world.size());
     on_each_kind(&world, &[Best { value: -1.0, index: -1 }; 2], |window| {
@@ -166,7 +166,7 @@ fn a_whole_element_is_replaced_and_fetched_atomically(world: SimpleCommunicator)
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [2, 5])]
+#[rmpi_safe::test(ranks = [2, 5], nodes = [0, 1])]
 fn a_rank_sleeps_until_an_accumulate_signals_the_data_before_it(world: SimpleCommunicator) -> Result<()> {
     let (window, (left, right)) = (Window::<i32>::allocate(&world, 2)?, neighbours(&world));
     let epoch = window.lock_all()?;

@@ -14,7 +14,7 @@ fn dawdle() {
     sleep(Duration::from_millis(10));
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 8])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 8], nodes = [0, 1, 1])]
 fn fences_separate_transfers_from_local_access_however_they_end(world: SimpleCommunicator) -> Result<()> {
     let ((left, right), mut window) = (neighbours(&world), Window::<i32>::allocate(&world, 2)?);
     for round in 0..300 {
@@ -50,7 +50,7 @@ fn dropping_a_fence_epoch_waits_for_nobody(world: SimpleCommunicator) -> Result<
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 8])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 8], nodes = [0, 1, 1])]
 fn neighbours_exchange_halos_in_step(world: SimpleCommunicator) -> Result<()> {
     let ((left, right), mut window) = (neighbours(&world), Window::<i32>::allocate(&world, 2)?);
     let partners = if left == right { vec![left] } else { vec![left, right] };
@@ -87,7 +87,7 @@ fn empty_groups_are_legal(world: SimpleCommunicator) -> Result<()> {
     window.free()
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, nodes = [0, 1, 2])]
 fn a_start_waits_for_its_own_targets_and_other_posts_keep(world: SimpleCommunicator) -> Result<()> {
     let mut window = Window::<u8>::allocate(&world, 1)?;
     if world.rank() == 0 {
@@ -164,7 +164,7 @@ fn epochs_that_cannot_overlap_are_refused(world: SimpleCommunicator) -> Result<(
     epoch.close()
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn waiting_for_a_rank_that_has_finalized_is_an_error(world: SimpleCommunicator) -> Result<()> {
     let (mut fenced, window) = (Window::<u8>::allocate(&world, 1)?, Window::<u8>::allocate(&world, 1)?);
     if world.rank() == 0 {

@@ -36,7 +36,8 @@ fn each_constructor_has_its_flavour(world: SimpleCommunicator) -> Result<()> {
         flavors.push(window.flavor());
         Ok(())
     })?;
-    assert_eq!(flavors, [Flavor::Allocate, Flavor::Shared, Flavor::Create, Flavor::Create, Flavor::Create]);
+    let shared = can_share(&world).then_some(Flavor::Shared);
+    assert!(flavors.into_iter().eq([Flavor::Allocate].into_iter().chain(shared).chain([Flavor::Create; 3])));
     Ok(())
 }
 
@@ -51,6 +52,9 @@ fn a_vector_comes_back_with_what_others_have_put(world: SimpleCommunicator) -> R
 
 #[rmpi_safe::test(ranks = 3)]
 fn shared_parts_follow_each_other_unless_all_allow_gaps(world: SimpleCommunicator) -> Result<()> {
+    if !can_share(&world) {
+        return Ok(());
+    }
     let len = [3, 0, 5][world.rank() as usize];
     let offsets = |hint: bool| -> Result<_> {
         let hints = WindowHints::builder().alloc_shared_noncontig(hint).build().into();
@@ -70,6 +74,9 @@ fn shared_parts_follow_each_other_unless_all_allow_gaps(world: SimpleCommunicato
 
 #[rmpi_safe::test(ranks = [1, 3])]
 fn a_query_for_no_rank_gives_the_first_part_that_is_not_empty(world: SimpleCommunicator) -> Result<()> {
+    if !can_share(&world) {
+        return Ok(());
+    }
     let last = world.size() - 1;
     let window = Window::<u8>::allocate_shared(&world, if world.rank() == last { 1024 } else { 0 })?;
     assert_eq!(window.segment(PROC_NULL)?, window.segment(last)?);
@@ -85,6 +92,9 @@ fn a_query_for_no_rank_gives_the_first_part_that_is_not_empty(world: SimpleCommu
 
 #[rmpi_safe::test(ranks = 2)]
 fn stores_through_a_view_are_handed_over_by_sync_and_a_barrier(world: SimpleCommunicator) -> Result<()> {
+    if !can_share(&world) {
+        return Ok(());
+    }
     let window = Window::<u32>::allocate_shared(&world, 4)?;
     let (epoch, other) = (window.lock_all()?, 1 - world.rank());
     let (ours, theirs) = (epoch.view(world.rank())?, epoch.view(other)?);
@@ -103,6 +113,9 @@ fn stores_through_a_view_are_handed_over_by_sync_and_a_barrier(world: SimpleComm
 
 #[rmpi_safe::test(ranks = 2)]
 fn more_than_a_container_s_shared_memory_can_be_filled(world: SimpleCommunicator) -> Result<()> {
+    if !can_share(&world) {
+        return Ok(());
+    }
     let len = if world.rank() == 0 { 128 << 20 } else { 0 };
     let mut window = Window::<u8>::allocate_shared(&world, len)?;
     window.local()?.fill(1);
@@ -111,7 +124,7 @@ fn more_than_a_container_s_shared_memory_can_be_filled(world: SimpleCommunicator
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 3])]
+#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 1])]
 fn too_much_memory_is_an_error_on_every_rank(world: SimpleCommunicator) -> Result<()> {
     let is_last = world.rank() == world.size() - 1;
     assert_fails(Window::<u8>::allocate(&world, if is_last { 1 << 45 } else { 1 }), NoMem, "cannot get");
@@ -133,7 +146,7 @@ fn an_intercommunicator_makes_no_window(world: SimpleCommunicator) -> Result<()>
     inter.try_barrier()
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3])]
+#[rmpi_safe::test(ranks = [1, 2, 3], nodes = [0, 1])]
 fn overlapping_windows_share_their_bytes_but_not_their_locks(world: SimpleCommunicator) -> Result<()> {
     let (left, right) = neighbours(&world);
     let mut buffer = SharedBuffer::<i32>::zeroed(8)?;
@@ -171,7 +184,7 @@ fn a_range_outside_the_buffer_fails_on_every_rank(world: SimpleCommunicator) -> 
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn a_part_outlives_its_owner_s_window_and_buffer(world: SimpleCommunicator) -> Result<()> {
     let buffer = SharedBuffer::<u8>::zeroed(1 << 20)?.expose();
     buffer.view().store(500_000, 9)?;
@@ -186,13 +199,18 @@ fn a_part_outlives_its_owner_s_window_and_buffer(world: SimpleCommunicator) -> R
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 5])]
-fn every_rank_reads_every_part_of_a_frozen_window(world: SimpleCommunicator) -> Result<()> {
+#[rmpi_safe::test(ranks = [1, 2, 5], nodes = [0, 1, 0])]
+fn every_rank_reads_every_frozen_part_of_its_node(world: SimpleCommunicator) -> Result<()> {
     let mut window = Window::from_vec(&world, vec![world.rank(); world.rank() as usize])?;
+    let near: Vec<bool> = (0..world.size()).map(|rank| is_near(&world, rank)).collect();
     for round in 0..20 {
         let table = window.freeze()?;
         for rank in 0..world.size() {
-            assert_eq!(table.part(rank)?, vec![rank + round; rank as usize]);
+            if near[rank as usize] {
+                assert_eq!(table.part(rank)?, vec![rank + round; rank as usize]);
+            } else {
+                assert_fails(table.part(rank), ErrorClass::RmaShared, "which is on another node");
+            }
         }
         assert_fails(table.part(world.size()), ErrorClass::Rank, "outside");
         if (round + world.rank()) % 2 == 0 {
@@ -205,7 +223,7 @@ fn every_rank_reads_every_part_of_a_frozen_window(world: SimpleCommunicator) -> 
     window.free()
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, nodes = [0, 0, 1])]
 fn a_new_window_is_zeroed_and_apart_from_those_that_some_rank_still_has(
     world: SimpleCommunicator,
 ) -> Result<()> {
@@ -229,15 +247,17 @@ fn a_new_window_is_zeroed_and_apart_from_those_that_some_rank_still_has(
 
 #[rmpi_safe::test(ranks = 2)]
 fn a_hundred_thousand_windows_leave_nothing_behind(world: SimpleCommunicator) -> Result<()> {
-    assert_flat(&world, 100_000, |cycle| {
+    let is_one_node = can_share(&world);
+    assert_flat(&world, if is_one_node { 100_000 } else { 10_000 }, |cycle| {
         // Most of the time goes to the pages of the large ones.
         let len = if cycle % 64 == 0 { 800_000 } else { 8 } * usize::from(world.rank() == 0);
         match cycle % 1000 {
             1 => DynamicWindow::<u8>::new(&world)?.attach(vec![0; len]).map(drop)?,
             3 => Window::over(&world, &SharedBuffer::<u8>::zeroed(len)?.expose(), 0..len)?.free()?,
             _ => {
-                let window = Window::<u8>::allocate_shared(&world, len)?;
-                assert!(!window.segment(0)?.is_empty());
+                let make = if is_one_node { Window::<u8>::allocate_shared } else { Window::allocate };
+                let window = make(&world, len)?;
+                assert_eq!(window.segment(0)?.is_empty(), !is_one_node && world.rank() > 0);
                 if cycle % 3 == 0 { window.free()? } else { drop(window) }
             }
         }

@@ -22,7 +22,7 @@ fn it_has_no_base_or_size_whatever_is_attached(world: SimpleCommunicator) -> Res
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3])]
+#[rmpi_safe::test(ranks = [1, 2, 3], nodes = [0, 1])]
 fn regions_take_every_transfer_in_every_epoch(world: SimpleCommunicator) -> Result<()> {
     let ((left, right), mut window) = (neighbours(&world), DynamicWindow::<i32>::new(&world)?);
     let (epoch, gaps) = (window.lock_all()?, Selection::<i32>::strided(2, 1, 2)?);
@@ -43,7 +43,7 @@ fn regions_take_every_transfer_in_every_epoch(world: SimpleCommunicator) -> Resu
     window.free()
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn a_stale_or_forged_address_is_an_error(world: SimpleCommunicator) -> Result<()> {
     let (window, another) = (DynamicWindow::<u64>::new(&world)?, DynamicWindow::<u64>::new(&world)?);
     let (epoch, own, other) = (window.lock_all()?, world.rank(), 1 - world.rank());
@@ -89,7 +89,7 @@ fn addresses_wrap_across_the_sign_and_the_end() {
     }
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn private_memory_can_be_attached_where_it_is_unless_it_overlaps(world: SimpleCommunicator) -> Result<()> {
     let (window, other) = (DynamicWindow::<u16>::new(&world)?, 1 - world.rank());
     let memory: *mut [u16] = Vec::leak(vec![5; 8]);

@@ -77,7 +77,7 @@ fn a_bad_or_unequal_value_fails_on_every_rank(world: SimpleCommunicator) -> Resu
     window.free()
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn breaking_a_hint_is_an_error(world: SimpleCommunicator) -> Result<()> {
     let same_size = WindowHints::builder().same_size(true).build().into();
     assert_fails(Window::<u8>::allocate_with(&world, world.rank() as usize, &same_size), Size, "same_size");

@@ -8,7 +8,7 @@ use rmpi_safe::error::ErrorClass::{self, RmaSync};
 use super::*;
 use crate::failure::assert_fails;
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 8])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 8], nodes = [0, 0, 1])]
 fn an_exclusive_lock_keeps_out_other_locks_and_the_local_slice(world: SimpleCommunicator) -> Result<()> {
     let mut window = Window::<u64>::allocate(&world, 2)?;
     let bump = |[first, second]: [u64; 2]| {
@@ -36,7 +36,7 @@ fn an_exclusive_lock_keeps_out_other_locks_and_the_local_slice(world: SimpleComm
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, nodes = [0, 1, 2])]
 fn shared_locks_coexist_even_while_a_writer_waits(world: SimpleCommunicator) -> Result<()> {
     let window = Window::<u8>::allocate(&world, 1)?;
     let first = (world.rank() == 0).then(|| window.lock(0, LockKind::Shared)).transpose()?;
@@ -56,7 +56,7 @@ fn shared_locks_coexist_even_while_a_writer_waits(world: SimpleCommunicator) -> 
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 4)]
+#[rmpi_safe::test(ranks = 4, nodes = [0, 1, 1, 0])]
 fn neither_a_writer_nor_a_reader_starves(world: SimpleCommunicator) -> Result<()> {
     for (crowd, loner) in [(LockKind::Shared, LockKind::Exclusive), (LockKind::Exclusive, LockKind::Shared)] {
         let window = Window::<u8>::allocate(&world, 1)?;
@@ -77,7 +77,7 @@ fn neither_a_writer_nor_a_reader_starves(world: SimpleCommunicator) -> Result<()
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn lock_all_takes_another_part_only_at_its_first_access(world: SimpleCommunicator) -> Result<()> {
     let mut window = Window::<u8>::allocate(&world, 1)?;
     if world.rank() == 0 {

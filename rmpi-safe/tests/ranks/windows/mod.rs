@@ -7,16 +7,36 @@ mod dynamic;
 mod hints;
 mod locks;
 mod model;
+mod nodes;
 mod safety;
 mod transfers;
 mod untyped;
 
+use rmpi_safe::error::ErrorClass;
 use rmpi_safe::prelude::*;
 use rmpi_safe::window::ExposedBuffer;
 
 /// The ranks before and after this one, in a ring.
 fn neighbours(world: &SimpleCommunicator) -> (Rank, Rank) {
     ((world.rank() + world.size() - 1) % world.size(), (world.rank() + 1) % world.size())
+}
+
+/// Whether `rank` is on this rank's node. Collective.
+fn is_near(world: &SimpleCommunicator, rank: Rank) -> bool {
+    world.group().translate_rank(rank, &world.split_shared(0).group()).is_some()
+}
+
+/// Whether all ranks are on one node. If not, they cannot share a window. Collective.
+fn can_share(world: &SimpleCommunicator) -> bool {
+    let is_one_node = world.split_shared(0).size() == world.size();
+    if !is_one_node {
+        crate::failure::assert_fails(
+            Window::<u8>::allocate_shared(world, 1),
+            ErrorClass::RmaShared,
+            "another node",
+        );
+    }
+    is_one_node
 }
 
 /// Runs `test` on a window of each kind that has fixed parts, which start as `data`.
@@ -32,7 +52,9 @@ fn on_each_kind<T: Plain>(
         window.free()
     };
     run(Window::allocate(world, data.len())?)?;
-    run(Window::allocate_shared(world, data.len())?)?;
+    if can_share(world) {
+        run(Window::allocate_shared(world, data.len())?)?;
+    }
     run(Window::from_vec(world, data.to_vec())?)?;
     let buffer: ExposedBuffer<T> = SharedBuffer::zeroed(data.len() + 3)?.expose();
     run(Window::over(world, &buffer, 3..data.len() + 3)?)?;

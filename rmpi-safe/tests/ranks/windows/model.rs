@@ -178,7 +178,7 @@ fn play<K, L: Location<u64, K>>(
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [2, 3, 4, 5, 6])]
+#[rmpi_safe::test(ranks = [2, 3, 4, 5, 6], nodes = [0, 0, 1, 1])]
 fn a_random_mix_of_epochs_and_operations_matches_a_model(world: SimpleCommunicator) -> Result<()> {
     let (zeros, mut seed) = (vec![0; part_len(&world)], 0);
     on_each_kind(&world, &zeros, |window| {

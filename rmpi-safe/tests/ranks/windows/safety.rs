@@ -33,7 +33,7 @@ fn a_forgotten_guard_keeps_its_window_from_lending_or_being_freed(world: SimpleC
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn forgotten_requests_regions_and_windows_harm_nobody(world: SimpleCommunicator) -> Result<()> {
     let (window, dynamic) = (Window::<u8>::allocate(&world, 1)?, DynamicWindow::<u8>::new(&world)?);
     let (epoch, other) = (window.lock_all()?, 1 - world.rank());
@@ -52,7 +52,7 @@ fn forgotten_requests_regions_and_windows_harm_nobody(world: SimpleCommunicator)
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn dropping_a_window_gives_up_a_forgotten_lock(world: SimpleCommunicator) -> Result<()> {
     let window = Window::<u8>::allocate(&world, 1)?;
     let epoch = window.lock(0, LockKind::Exclusive)?;

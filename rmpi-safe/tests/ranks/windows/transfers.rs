@@ -10,7 +10,7 @@ use rmpi_safe::window::Shaped;
 use super::*;
 use crate::failure::assert_fails;
 
-#[rmpi_safe::test(ranks = [1, 2, 3])]
+#[rmpi_safe::test(ranks = [1, 2, 3], nodes = [0, 1])]
 fn any_length_arrives_at_any_offset_and_nothing_else_changes(world: SimpleCommunicator) -> Result<()> {
     let (left, right) = neighbours(&world);
     let data =
@@ -30,7 +30,7 @@ fn any_length_arrives_at_any_offset_and_nothing_else_changes(world: SimpleCommun
     })
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn an_access_is_checked_against_the_target_s_range(world: SimpleCommunicator) -> Result<()> {
     on_each_kind(&world, &[3i32; 100][..if world.rank() == 0 { 100 } else { 0 }], |window| {
         let epoch = window.lock_all()?;
@@ -71,7 +71,7 @@ fn a_transfer_to_no_rank_does_nothing(world: SimpleCommunicator) -> Result<()> {
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2])]
+#[rmpi_safe::test(ranks = [1, 2], nodes = [0, 1])]
 fn datatypes_scatter_and_gather_on_either_side(world: SimpleCommunicator) -> Result<()> {
     // More runs than one system call takes, and more bytes than one stage holds.
     const COUNT: usize = 5000;
@@ -100,7 +100,7 @@ fn datatypes_scatter_and_gather_on_either_side(world: SimpleCommunicator) -> Res
     })
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn the_range_is_that_of_the_datatype_s_true_bounds(world: SimpleCommunicator) -> Result<()> {
     let int_at = |displacement| {
         rmpi_safe::datatype::OwnedDatatype::structure([Field {
@@ -165,7 +165,7 @@ fn the_two_sides_must_match_as_a_send_and_a_receive_do(world: SimpleCommunicator
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 3])]
+#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 1])]
 fn the_origin_may_be_a_range_of_the_own_part(world: SimpleCommunicator) -> Result<()> {
     let ((left, right), own) = (neighbours(&world), world.rank());
     let ends = Selection::<i32>::indices([0, 2])?;
@@ -185,11 +185,12 @@ fn the_origin_may_be_a_range_of_the_own_part(world: SimpleCommunicator) -> Resul
     })
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn requests_give_their_buffers_back_while_the_target_stays_outside_mpi(
     world: SimpleCommunicator,
 ) -> Result<()> {
-    let window = Window::from_vec(&world, vec![1u64, 2, 0, 0])?;
+    let (window, is_near) =
+        (Window::from_vec(&world, vec![1u64, 2, 0, 0])?, is_near(&world, 1 - world.rank()));
     if world.rank() == 1 {
         // A view drives no progress.
         let epoch = window.lock_all()?;
@@ -201,7 +202,8 @@ fn requests_give_their_buffers_back_while_the_target_stays_outside_mpi(
     let epoch = window.lock_all()?;
     let mut gets = RequestSet::from_iter([epoch.rget(1, 0, vec![0])?, epoch.rget(1, 1, vec![0])?]);
     gets.insert(world.start_send(0, 0, vec![3u64])?);
-    assert_eq!(gets.test_all().unwrap()?, [[1], [2], [3]]);
+    // Only on one node is a get complete from the start.
+    assert_eq!(if is_near { gets.test_all().unwrap() } else { gets.wait_all() }?, [[1], [2], [3]]);
     assert_eq!(world.receive_from::<u64>(0, 0)?.0, 3);
 
     let shared: Arc<[u64]> = Arc::new([7]);
@@ -216,7 +218,7 @@ fn requests_give_their_buffers_back_while_the_target_stays_outside_mpi(
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, nodes = [0, 1, 2])]
 fn a_flush_before_a_message_delivers_a_put_to_its_receiver(world: SimpleCommunicator) -> Result<()> {
     let (window, (left, right)) = (Window::from_vec(&world, vec![-1])?, neighbours(&world));
     let epoch = window.lock_all()?;

@@ -9,7 +9,7 @@ use rmpi_safe::error::ErrorClass;
 use crate::failure::assert_fails;
 use crate::ring::{LONG, left, pattern, right};
 
-on_both_runtimes!(a_fence_completes_the_transfers_before_it, ranks = [1, 2, 5]);
+on_both_runtimes!(a_fence_completes_the_transfers_before_it, ranks = [1, 2, 5], nodes = [0, 1]);
 async fn a_fence_completes_the_transfers_before_it(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::allocate(&world, LONG).await?;
     let (epoch, mut found) = (window.fence().await?, vec![0; LONG]);
@@ -27,7 +27,7 @@ async fn a_fence_completes_the_transfers_before_it(world: AsyncComm) -> Result<(
     window.free().await
 }
 
-on_both_runtimes!(a_start_waits_for_the_post_and_a_wait_for_the_close, ranks = [1, 2, 5]);
+on_both_runtimes!(a_start_waits_for_the_post_and_a_wait_for_the_close, ranks = [1, 2, 5], nodes = [0, 1]);
 async fn a_start_waits_for_the_post_and_a_wait_for_the_close(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::allocate(&world, LONG).await?;
     // Nobody has posted, so this one is given up.
@@ -53,7 +53,11 @@ on_both_runtimes!(a_frozen_window_lends_every_part, ranks = [1, 3]);
 async fn a_frozen_window_lends_every_part(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::from_vec(&world, pattern(world.rank(), 10)).await?;
     let frozen = window.freeze().await?;
-    assert_eq!(frozen.part(right(&world))?, pattern(right(&world), 10));
+    let node = world.blocking().split_shared(0).group();
+    match world.blocking().group().translate_rank(right(&world), &node) {
+        Some(_) => assert_eq!(frozen.part(right(&world))?, pattern(right(&world), 10)),
+        None => assert_fails(frozen.part(right(&world)), ErrorClass::RmaShared),
+    }
     assert_fails(window.local().await, ErrorClass::RmaSync);
     frozen.thaw().await?;
     drop(window.freeze().await?);
@@ -62,7 +66,7 @@ async fn a_frozen_window_lends_every_part(world: AsyncComm) -> Result<()> {
     Ok(())
 }
 
-on_both_runtimes!(the_next_call_waits_for_an_epoch_that_is_ending, ranks = [1, 3]);
+on_both_runtimes!(the_next_call_waits_for_an_epoch_that_is_ending, ranks = [1, 3], nodes = [0, 1]);
 async fn the_next_call_waits_for_an_epoch_that_is_ending(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::allocate(&world, LONG).await?;
     for round in 0..4 {
@@ -114,7 +118,7 @@ async fn a_dropped_start_leaves_the_post(world: AsyncComm) -> Result<()> {
     Ok(())
 }
 
-on_both_runtimes!(a_flush_waits_for_dropped_transfers, ranks = 2);
+on_both_runtimes!(a_flush_waits_for_dropped_transfers, ranks = 2, nodes = [0, 1]);
 async fn a_flush_waits_for_dropped_transfers(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::allocate(&world, 4 * LONG).await?;
     let epoch = window.lock_all().await?;

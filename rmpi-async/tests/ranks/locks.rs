@@ -23,7 +23,7 @@ async fn an_exclusive_lock_loses_no_update(world: AsyncComm) -> Result<()> {
     Ok(())
 }
 
-on_both_runtimes!(a_dropped_request_holds_nothing, ranks = 2);
+on_both_runtimes!(a_dropped_request_holds_nothing, ranks = 2, nodes = [0, 1]);
 async fn a_dropped_request_holds_nothing(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::<u8>::allocate(&world, 1).await?;
     // The request is dropped before the lock is free, or at about the time when it is granted.
@@ -43,7 +43,7 @@ async fn a_dropped_request_holds_nothing(world: AsyncComm) -> Result<()> {
     window.free().await
 }
 
-on_both_runtimes!(a_request_that_is_not_polled_blocks_nobody, ranks = 2);
+on_both_runtimes!(a_request_that_is_not_polled_blocks_nobody, ranks = 2, nodes = [0, 1]);
 async fn a_request_that_is_not_polled_blocks_nobody(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::<u8>::allocate(&world, 1).await?;
     if world.rank() == 0 {
@@ -68,7 +68,7 @@ async fn a_request_that_is_not_polled_blocks_nobody(world: AsyncComm) -> Result<
     window.free().await
 }
 
-on_both_runtimes!(a_transfer_that_waits_for_its_lock_holds_up_no_other_target, ranks = 2);
+on_both_runtimes!(a_transfer_that_waits_for_its_lock_holds_up_no_other_target, ranks = 2, nodes = [0, 1]);
 async fn a_transfer_that_waits_for_its_lock_holds_up_no_other_target(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::<u8>::allocate(&world, 1).await?;
     if world.rank() == 0 {

@@ -2,16 +2,16 @@
 
 /// Makes tests of an `async fn` of the world: on a current-thread runtime, and as a task beside two workers.
 macro_rules! on_both_runtimes {
-    ($name:ident, ranks = $ranks:tt) => {
+    ($name:ident, $($job:tt)+) => {
         mod $name {
             use rmpi_async::prelude::*;
 
-            #[rmpi_async::test(ranks = $ranks)]
+            #[rmpi_async::test($($job)+)]
             async fn alone(world: AsyncComm) -> Result<()> {
                 super::$name(world).await
             }
 
-            #[rmpi_async::test(ranks = $ranks, worker_threads = 2)]
+            #[rmpi_async::test($($job)+, worker_threads = 2)]
             async fn with_workers(world: AsyncComm) -> Result<()> {
                 tokio::spawn(super::$name(world)).await.unwrap()
             }

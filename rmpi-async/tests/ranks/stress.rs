@@ -89,7 +89,7 @@ async fn no_message_is_lost_or_overtaken(world: AsyncComm) -> Result<()> {
     tokio::try_join!(sender, receiver).and(world.barrier().await)
 }
 
-on_both_runtimes!(no_transfer_lock_or_collective_is_lost, ranks = [1, 2, 3]);
+on_both_runtimes!(no_transfer_lock_or_collective_is_lost, ranks = [1, 2, 3], nodes = [0, 1, 1]);
 async fn no_transfer_lock_or_collective_is_lost(world: AsyncComm) -> Result<()> {
     const LEN: usize = LONG / 3;
     let (window, size) = (AsyncWindow::<u64>::allocate(&world, LEN).await?, world.size());

@@ -75,15 +75,21 @@ async fn all_forms<K: 'static>(
     epoch.close().await
 }
 
-on_both_runtimes!(every_form_works_on_fixed_windows, ranks = [1, 3]);
+on_both_runtimes!(every_form_works_on_fixed_windows, ranks = [1, 3], nodes = [0, 1]);
 async fn every_form_works_on_fixed_windows(world: AsyncComm) -> Result<()> {
     let buffer = SharedBuffer::zeroed(LONG + 9)?.expose();
-    for (window, flavor) in [
+    let mut windows = vec![
         (AsyncWindow::allocate(&world, LONG + 2).await?, Flavor::Allocate),
-        (AsyncWindow::allocate_shared(&world, LONG + 2).await?, Flavor::Shared),
         (AsyncWindow::from_vec(&world, vec![0; LONG + 2]).await?, Flavor::Create),
         (AsyncWindow::over(&world, &buffer, 7..LONG + 9).await?, Flavor::Create),
-    ] {
+    ];
+    let shared = AsyncWindow::allocate_shared(&world, LONG + 2).await;
+    if world.blocking().split_shared(0).size() == world.size() {
+        windows.push((shared?, Flavor::Shared));
+    } else {
+        assert_fails(shared, ErrorClass::RmaShared);
+    }
+    for (window, flavor) in windows {
         assert_eq!((window.flavor(), window.len(), window.len_at(0)?), (flavor, LONG + 2, LONG + 2));
         all_forms(&window, right(&world), 2).await?;
         window.free().await?;
@@ -92,7 +98,7 @@ async fn every_form_works_on_fixed_windows(world: AsyncComm) -> Result<()> {
     Ok(())
 }
 
-on_both_runtimes!(every_form_works_on_dynamic_windows, ranks = [1, 3]);
+on_both_runtimes!(every_form_works_on_dynamic_windows, ranks = [1, 3], nodes = [0, 1]);
 async fn every_form_works_on_dynamic_windows(world: AsyncComm) -> Result<()> {
     let window = AsyncDynamicWindow::new(&world).await?;
     let (region, short) = (window.attach(vec![0; LONG]).await?, window.attach(vec![4]).await?);
@@ -107,7 +113,7 @@ async fn every_form_works_on_dynamic_windows(world: AsyncComm) -> Result<()> {
     window.free().await
 }
 
-on_both_runtimes!(datatypes_and_the_own_part_are_ends_of_transfers, ranks = 2);
+on_both_runtimes!(datatypes_and_the_own_part_are_ends_of_transfers, ranks = 2, nodes = [0, 1]);
 async fn datatypes_and_the_own_part_are_ends_of_transfers(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::from_vec(&world, pattern(world.rank(), 3 * LONG)).await?;
     let (epoch, every_other) = (window.lock_all().await?, Selection::<u64>::strided(LONG, 1, 2)?);
@@ -119,7 +125,7 @@ async fn datatypes_and_the_own_part_are_ends_of_transfers(world: AsyncComm) -> R
     Ok(())
 }
 
-on_both_runtimes!(a_failed_transfer_gives_its_buffers_back, ranks = 2);
+on_both_runtimes!(a_failed_transfer_gives_its_buffers_back, ranks = 2, nodes = [0, 1]);
 async fn a_failed_transfer_gives_its_buffers_back(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::<u64>::allocate(&world, LONG).await?;
     let epoch = window.lock_all().await?;
@@ -172,7 +178,7 @@ async fn many_tasks_share_one_epoch(world: AsyncComm) -> Result<()> {
     Ok(())
 }
 
-on_both_runtimes!(a_signal_follows_its_data, ranks = [1, 2, 5]);
+on_both_runtimes!(a_signal_follows_its_data, ranks = [1, 2, 5], nodes = [0, 1]);
 async fn a_signal_follows_its_data(world: AsyncComm) -> Result<()> {
     let window = AsyncWindow::<u64>::allocate(&world, 1 + LONG).await?;
     let epoch = window.lock_all().await?;

@@ -26,6 +26,7 @@ mod lock;
 mod messages;
 mod partitioned;
 pub mod prelude;
+mod processes;
 mod runtime;
 mod window;
 

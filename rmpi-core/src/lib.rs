@@ -33,6 +33,7 @@ pub mod comm;
 
 pub mod rma;
 
+pub mod dynamic;
 pub mod io;
 
 pub mod runtime;

@@ -21,6 +21,11 @@ impl<T: Clone> PerPeer<T> {
         self.values.get_mut(peer.index())?.as_deref_mut()
     }
 
+    /// Makes the value the template again.
+    pub(crate) fn remove(&mut self, peer: Peer) {
+        self.values.get_mut(peer.index()).map(Option::take);
+    }
+
     /// All values, and the template.
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.values.iter_mut().flatten().map(Box::as_mut).chain([&mut self.template])

@@ -45,6 +45,11 @@ impl Universe {
         environment::app_number().map(usize::cast_signed)
     }
 
+    /// Lets go of the [`parent`](crate::traits::Communicator::parent), which is `None` from then on. It is local.
+    pub fn disconnect_parent(&mut self) {
+        rmpi_core::dynamic::forget_parent();
+    }
+
     /// Finalizes as dropping does, but returns an error where that panics. Collective over the world.
     ///
     /// # Errors

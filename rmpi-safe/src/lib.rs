@@ -25,6 +25,7 @@ pub mod launch;
 pub mod operation;
 pub mod point_to_point;
 pub mod prelude;
+pub mod processes;
 pub mod raw;
 pub mod request;
 #[cfg(feature = "system-mpi")]

@@ -5,9 +5,11 @@
 //! (`vote`) and freeing one takes none.
 
 mod arrange;
+mod card;
 mod duplicate;
 mod hints;
 mod inter;
+mod meeting;
 mod partitioned;
 mod split;
 pub mod topology;
@@ -18,6 +20,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use hints::CommHints;
+pub(crate) use meeting::{Occasion, Rendezvous};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use split::SplitType;
 pub(crate) use vote::digest;

@@ -20,8 +20,9 @@ pub enum SplitType {
     Shared,
 }
 
-fn group_digest(group: &Group) -> u64 {
-    digest(group.peers().collect::<Vec<_>>())
+/// By ranks in `whole`, since peers of other jobs have different numbers in each process.
+fn group_digest(group: &Group, whole: &Group) -> u64 {
+    digest(group.peers().map(|peer| whole.rank_of(peer)).collect::<Vec<_>>())
 }
 
 impl Comm {
@@ -94,7 +95,7 @@ impl Comm {
             Ballot {
                 color: if self.is_inter() { 0 } else { leader.0 as u32 },
                 key: key.0,
-                digest: group_digest(group),
+                digest: group_digest(group, self.group()),
             }
         });
         self.procedure(|this, mut turn| async move {
@@ -124,7 +125,7 @@ impl Comm {
             this.check_intra("a communicator of a group")?;
             ensure!(tag.0 >= 0, Tag, "a constructor's tag must not be negative, but is {tag}");
             let Some((_, leader)) = this.place_in(&group)? else { return Ok(None) };
-            let (backstage, digest) = (this.backstage(), group_digest(&group));
+            let (backstage, digest) = (this.backstage(), group_digest(&group, this.group()));
             let mut invitation = [digest, this.engine().new_context_id().0];
             if this.rank() == leader {
                 for member in group.peers().skip(1).filter_map(|peer| this.group().rank_of(peer)) {
@@ -172,7 +173,7 @@ fn check_groups(side: &'static str, whole: &Group, votes: &[super::vote::Vote]) 
     let mut ranks: Vec<usize> = (0..votes.len()).filter(|rank| place(rank).0 != NO_COLOR).collect();
     ranks.sort_by_key(place);
     for members in ranks.chunk_by(|a, b| place(a).0 == place(b).0) {
-        let digest = group_digest(&Group::from_peers(members.iter().map(|&rank| whole.peer(rank))));
+        let digest = group_digest(&Group::from_peers(members.iter().map(|&rank| whole.peer(rank))), whole);
         for &rank in members {
             let agrees = votes[rank].ballot.digest == digest;
             ensure!(agrees, Group, "{side} {rank} gave a group that not all of its members gave");

@@ -30,6 +30,10 @@ pub(super) enum Call {
     Graph,
     AdjacentGraph,
     DistributedGraph,
+    Spawn,
+    Accept,
+    Connect,
+    Disconnect,
 }
 
 /// What one rank asks for.

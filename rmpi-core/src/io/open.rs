@@ -103,10 +103,13 @@ impl Opening {
         // Some file systems have locks that hold only within a node. Another node may open the file by itself.
         let all_nodes: BTreeSet<_> =
             (0..member.size() as u32).map(|peer| member.node_of(Peer(peer))).collect();
+        let mut nodes: Vec<_> = nodes.into_values().collect();
+        // The nodes of other jobs have different numbers in each process.
+        nodes.sort_unstable();
         let state = Arc::new(State { view: Arc::new(view), settings, is_atomic: false });
         let file = Shared {
             may_sieve_writes: has_locks && (mode.unique || nodes.len() >= all_nodes.len()),
-            nodes: nodes.into_values().collect(),
+            nodes,
             comm,
             path,
             mode,

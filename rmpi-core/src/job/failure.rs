@@ -41,6 +41,9 @@ pub enum Failure {
     /// The job ran for longer than it was allowed to. The text is a table of what each rank was doing.
     #[error("the job was ended after its time limit of {0:?}{1}")]
     TimedOut(Duration, String),
+    /// A job to which a rank was connected failed, with this status and for this reason.
+    #[error("a connected job failed: {1}")]
+    Connected(u8, String),
     /// The program with this name does not exist.
     #[error("cannot start {0}: no such program")]
     NoProgram(String),
@@ -53,7 +56,7 @@ impl Failure {
     /// The exit status that stands for this failure, by the conventions of shells and of Rust.
     pub fn status(&self) -> u8 {
         match *self {
-            Self::Exited(_, status) => status,
+            Self::Exited(_, status) | Self::Connected(status, _) => status,
             Self::Killed(_, signal) | Self::Interrupted(signal) => 128u8.wrapping_add(signal as u8),
             // A status has eight bits, and a multiple of 256 must not read as success.
             Self::Aborted(_, code) if code == 0 || code as u8 != 0 => code as u8,
@@ -67,6 +70,14 @@ impl Failure {
     pub(super) fn print(&self) {
         // One write keeps the line whole. There is nowhere to report that it failed.
         let _ = std::io::stderr().write_all(format!("rmpi: {self}\n").as_bytes());
+    }
+
+    /// The same failure, as that of a connected job.
+    pub(super) fn passed_on(&self) -> Self {
+        match self {
+            Self::Connected(..) => self.clone(),
+            _ => Self::Connected(self.status(), self.to_string()),
+        }
     }
 
     /// Prints the failure and ends this process with its [`status`](Self::status).

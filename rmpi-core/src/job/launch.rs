@@ -71,6 +71,9 @@ pub struct Launch {
     /// Fails the job if the ranks exit without joining it. Otherwise either all of them join or none.
     #[builder(default)]
     pub(super) must_join: bool,
+    /// Keeps the launcher's standard input from rank 0 too.
+    #[builder(default)]
+    no_input: bool,
 }
 
 impl Launch {
@@ -142,7 +145,7 @@ impl Launch {
                 environment: &environment,
                 directory: prepared.directory.as_deref(),
                 standard: [
-                    (seat.0 > 0).then(|| no_input.as_fd()),
+                    (seat.0 > 0 || self.no_input).then(|| no_input.as_fd()),
                     writer(Stream::Stdout),
                     writer(Stream::Stderr),
                 ],

@@ -1,30 +1,30 @@
 //! A rank's side of the job.
 
-use std::sync::atomic::Ordering;
-
+use super::guests::Guests;
 use super::nodes::Nodes;
-use super::roster::{Roster, Stage};
+use super::roster::Roster;
 use super::ticket::{self, Ticket};
-use super::{Failure, HEAP_OFFSET, System, placement, waits};
+use super::{Failure, System, placement, waits};
 use crate::error::Result;
 use crate::ids::{Node, Peer, Rank, Seat};
 use crate::os::lifeline::Lifeline;
-use crate::os::memory::{SharedFile, page_size};
+use crate::os::memory::SharedFile;
 use crate::sync::doorbell::Doorbell;
 use crate::{ensure, error};
 
 /// This process's membership of its job.
 #[derive(Debug)]
 pub(crate) struct Member {
-    roster: Roster,
+    pub(super) roster: Roster,
     peer: Peer,
     seat: Seat,
     /// The number of ranks in the world.
     size: usize,
-    nodes: Nodes,
+    pub(super) nodes: Nodes,
+    pub(crate) guests: Guests,
     crowded: bool,
     /// Absent in a job without rmpi's launcher.
-    ticket: Option<Ticket>,
+    pub(super) ticket: Option<Ticket>,
     /// Present if a wrapper stands between this process and the launcher.
     lifeline: Option<Lifeline>,
     /// Present in a job that the system MPI runs.
@@ -70,7 +70,18 @@ impl Member {
         let peer = nodes.seated()[seat.index()];
         ensure!(roster.join(seat), Spawn, "another process has already joined the job as rank {peer}");
         let (size, crowded) = (nodes.count(), roster.size() > roster.cores());
-        Ok(Self { roster, peer, seat, size, nodes, crowded, ticket: None, lifeline: None, system: None })
+        Ok(Self {
+            roster,
+            peer,
+            seat,
+            size,
+            nodes,
+            guests: Guests::default(),
+            crowded,
+            ticket: None,
+            lifeline: None,
+            system: None,
+        })
     }
 
     #[inline]
@@ -123,12 +134,7 @@ impl Member {
 
     /// The page-aligned offset of `len` bytes of the file that nobody else has been or will be given.
     pub(crate) fn reserve(&self, len: u64) -> Result<u64> {
-        let fits = |used: &u64| *used <= i64::MAX as u64 - HEAP_OFFSET;
-        let grow =
-            |used: u64| used.checked_add(len.checked_next_multiple_of(page_size() as u64)?).filter(fits);
-        let used = self.roster.heap_used().fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow);
-        Ok(HEAP_OFFSET
-            + used.map_err(|_| error!(NoMem, "the job has used up its 2^63 bytes of shared addresses"))?)
+        self.roster.reserve(len)
     }
 
     /// The doorbell of a peer that has a seat.
@@ -182,16 +188,27 @@ impl Member {
     pub(crate) fn finalize(&self) {
         self.roster.finalize(self.seat);
         self.seats().iter().for_each(|&peer| self.doorbell(peer).ring());
+        self.guests.wake();
     }
 
     /// If so, all that `peer` wrote before it finalized is visible.
     #[inline]
     pub(crate) fn has_finalized(&self, peer: Peer) -> bool {
-        self.seat_of(peer).is_some_and(|seat| self.roster.stage(seat) == Stage::Finalized)
+        self.seat_of(peer).is_some_and(|seat| self.roster.has_finalized(seat))
     }
 
     pub(crate) fn all_finalized(&self) -> bool {
         self.roster.all_finalized()
+    }
+
+    /// Whether rmpi's launcher has started this process.
+    pub(crate) fn has_launcher(&self) -> bool {
+        self.ticket.is_some()
+    }
+
+    /// Whether some rank has set out to end the job.
+    pub(crate) fn is_failing(&self) -> bool {
+        self.roster.last_words().is_some()
     }
 
     /// Ends the whole job with the status `code`, or as a panic if the thread is unwinding.
@@ -207,13 +224,13 @@ impl Member {
 
     /// Ends the whole job. Of all ranks' failures the first is printed, and sets the status.
     pub(crate) fn fail(&self, failure: &Failure) -> ! {
+        self.roster.leave_last_words(self.seat, failure);
         if let Some(system) = &self.system {
             system.fail(failure);
         }
         if self.ticket.is_none() {
             failure.exit();
         }
-        self.roster.leave_last_words(self.seat, failure);
         self.leave(failure.status())
     }
 

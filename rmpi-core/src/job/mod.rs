@@ -7,6 +7,7 @@
 mod carrier;
 mod failure;
 mod foreign;
+mod guests;
 mod launch;
 mod member;
 mod nodes;
@@ -21,6 +22,7 @@ mod waits;
 mod watch;
 
 pub use failure::Failure;
+pub(crate) use guests::{Address, Guest, JobId, Ties, ended};
 pub use launch::{Binding, Launch};
 pub(crate) use member::Member;
 pub use output::{Output, Stream};
@@ -32,6 +34,9 @@ pub(crate) use waits::{Entry, Lock, Question, Witness};
 
 /// The largest number of ranks on one node.
 pub const MAX_RANKS: usize = 4096;
+
+/// Names the port of the group that has spawned a job.
+pub(crate) const PARENT_VARIABLE: &str = "RMPI_PARENT";
 
 /// Where the ledger of waits starts, and the text of the ranks' answers.
 const LEDGER_OFFSET: u64 = 1 << 27;

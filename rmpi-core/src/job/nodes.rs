@@ -12,7 +12,7 @@ const PRETENCE: &str = "RMPI_PRETEND_NODES";
 #[derive(Clone, Copy, Debug)]
 struct Location {
     node: Node,
-    /// Absent for a peer that only the system MPI reaches.
+    /// Absent for a peer that only the system MPI reaches, or of another job.
     seat: Option<Seat>,
 }
 
@@ -55,6 +55,13 @@ impl Nodes {
     #[inline]
     pub(super) fn seated(&self) -> &[Peer] {
         &self.seated
+    }
+
+    /// Adds the ranks of another job, as a node that no other peer is on.
+    pub(super) fn add_node(&self, ranks: usize) {
+        // A job that has guests is on one node, and this counts down from below that.
+        let node = Node(self.of(Peer(0)).0.wrapping_sub(self.count() as u32));
+        (0..ranks).for_each(|_| _ = self.locations.push(Location { node, seat: None }));
     }
 
     /// How many peers there are.

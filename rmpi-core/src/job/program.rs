@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
+use std::process::Command;
 use std::{env, iter};
 
 use typed_builder::TypedBuilder;
 
-use super::ticket;
+use super::{PARENT_VARIABLE, ticket};
 use crate::error::Result;
 use crate::{ensure, error};
 
-/// One part of a [`Launch`](super::Launch). No shell sees any of its text.
+/// One part of a job that is to be started. No shell sees any of its text.
 #[derive(Clone, Debug, TypedBuilder)]
 pub struct Program {
     /// The executable: a path from the launcher's directory, or a name to look for in `PATH`.
@@ -28,9 +29,9 @@ pub struct Program {
     arguments: Vec<OsString>,
     /// Environment variables to add to the launcher's, or to replace some of them.
     #[builder(default, setter(transform = |all: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>| {
-        all.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+        all.into_iter().map(|(name, value)| (name.into(), Some(value.into()))).collect()
     }))]
-    variables: Vec<(OsString, OsString)>,
+    variables: Vec<(OsString, Option<OsString>)>,
     /// The ranks' working directory, if it is not the launcher's.
     #[builder(default, setter(into))]
     directory: Option<PathBuf>,
@@ -48,6 +49,18 @@ pub(super) struct Prepared {
 }
 
 impl Program {
+    /// `ranks` ranks of what `command` would run, with its arguments, directory and changes to single variables.
+    pub fn like(command: &Command, ranks: usize) -> Self {
+        let variables =
+            command.get_envs().map(|(name, value)| (name.into(), value.map(Into::into))).collect();
+        let program = Self::builder().path(command.get_program()).arguments(command.get_args()).ranks(ranks);
+        Self { variables, ..program.directory(command.get_current_dir().map(PathBuf::from)).build() }
+    }
+
+    pub(crate) fn set_variable(&mut self, name: &str, value: String) {
+        self.variables.push((name.into(), Some(value.into())));
+    }
+
     pub(super) fn prepare(&self) -> Result<Prepared> {
         let mut path = self.path.clone();
         if let Some(directory) = &self.directory {
@@ -60,15 +73,17 @@ impl Program {
             let is_name = !name.is_empty() && !name.as_bytes().contains(&b'=');
             ensure!(is_name, Arg, "{name:?} is not the name of an environment variable");
         }
-        let mut variables: BTreeMap<_, _> = env::vars_os().chain(self.variables.iter().cloned()).collect();
+        let inherited = env::vars_os().filter(|(name, _)| name != PARENT_VARIABLE);
+        let inherited = inherited.map(|(name, value)| (name, Some(value)));
+        let mut variables: BTreeMap<_, _> = inherited.chain(self.variables.iter().cloned()).collect();
         variables.remove(OsStr::new(ticket::VARIABLE));
         let entries =
-            variables.into_iter().map(|(name, value)| c_string([name, value].join(OsStr::new("="))));
+            variables.into_iter().filter_map(|(name, value)| Some([name, value?].join(OsStr::new("="))));
         let name = self.name.clone().unwrap_or_else(|| self.path.clone().into());
         Ok(Prepared {
             path: c_string(path)?,
             arguments: iter::once(&name).chain(&self.arguments).map(c_string).collect::<Result<_>>()?,
-            environment: entries.collect::<Result<_>>()?,
+            environment: entries.map(c_string).collect::<Result<_>>()?,
             directory: self.directory.as_ref().map(c_string).transpose()?,
         })
     }

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering};
 
-use super::{Failure, LAST_WORDS_OFFSET, MAX_RANKS};
-use crate::ensure;
+use super::{Failure, HEAP_OFFSET, LAST_WORDS_OFFSET, MAX_RANKS};
 use crate::error::Result;
 use crate::ids::{Rank, Seat};
 use crate::os::cores::MAX_CORES;
-use crate::os::memory::{Mapping, SharedFile, shared_struct};
+use crate::os::memory::{Mapping, SharedFile, page_size, shared_struct};
 use crate::sync::doorbell::Doorbell;
+use crate::{ensure, error};
 
 /// Longer messages are cut.
 const MAX_LAST_WORDS: usize = 1 << 20;
@@ -36,12 +36,15 @@ shared_struct! {
 const ABORTED: u32 = 1;
 const PANICKED: u32 = 2;
 const FAILED: u32 = 3;
+const CONNECTED: u32 = 4;
 
 shared_struct! {
     struct Entry {
         doorbell: AtomicU32,
         /// A `Stage`. It changes twice, so it does not disturb readers of the doorbell.
         stage: AtomicU32,
+        /// Set when the rank has finalized and answers no more frames.
+        left: AtomicU32,
     }
 }
 
@@ -55,7 +58,7 @@ pub(super) enum Stage {
 
 /// One process's view of the roster.
 #[derive(Debug)]
-pub(super) struct Roster {
+pub(crate) struct Roster {
     file: SharedFile,
     size: usize,
     mapping: Mapping,
@@ -93,7 +96,7 @@ impl Roster {
         self.mapping.get(size_of::<Header>() + seat.index() * size_of::<Entry>())
     }
 
-    pub(super) fn file(&self) -> &SharedFile {
+    pub(crate) fn file(&self) -> &SharedFile {
         &self.file
     }
 
@@ -110,12 +113,18 @@ impl Roster {
         &self.header().load
     }
 
-    pub(super) fn heap_used(&self) -> &AtomicU64 {
-        &self.header().heap_used
+    /// See [`Member::reserve`](super::Member::reserve).
+    pub(crate) fn reserve(&self, len: u64) -> Result<u64> {
+        let fits = |used: &u64| *used <= i64::MAX as u64 - HEAP_OFFSET;
+        let grow =
+            |used: u64| used.checked_add(len.checked_next_multiple_of(page_size() as u64)?).filter(fits);
+        let used = self.header().heap_used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow);
+        Ok(HEAP_OFFSET
+            + used.map_err(|_| error!(NoMem, "the job has used up its 2^63 bytes of shared addresses"))?)
     }
 
     #[inline]
-    pub(super) fn doorbell(&self, seat: Seat) -> Doorbell<'_> {
+    pub(crate) fn doorbell(&self, seat: Seat) -> Doorbell<'_> {
         Doorbell(&self.entry(seat).doorbell)
     }
 
@@ -147,7 +156,20 @@ impl Roster {
         self.advance(seat, Stage::Joined, &self.header().finalized);
     }
 
-    pub(super) fn all_finalized(&self) -> bool {
+    pub(crate) fn has_finalized(&self, seat: Seat) -> bool {
+        self.stage(seat) == Stage::Finalized
+    }
+
+    pub(super) fn leave(&self, seat: Seat) {
+        // Pairs with the acquire in `has_left`.
+        self.entry(seat).left.store(1, Ordering::Release);
+    }
+
+    pub(crate) fn has_left(&self, seat: Seat) -> bool {
+        self.entry(seat).left.load(Ordering::Acquire) != 0
+    }
+
+    pub(crate) fn all_finalized(&self) -> bool {
         // Pairs with the additions in `advance`.
         self.header().finalized.load(Ordering::Acquire) as usize == self.size
     }
@@ -163,21 +185,33 @@ impl Roster {
         (self.header().joined.load(Ordering::SeqCst) > 0).then(|| Rank::at(absent as usize))
     }
 
-    /// Records why `seat` ends the job. Returns when the first such record, whoever's it is, is complete.
-    pub(super) fn leave_last_words(&self, seat: Seat, failure: &Failure) {
+    fn write_last_words(&self, failure: &Failure) {
         let header = self.header();
         let (kind, code, text) = match failure {
             Failure::Panicked(_, message) => (PANICKED, 0, message.as_str()),
             Failure::Failed(_, error) => (FAILED, 0, error.as_str()),
             Failure::Aborted(_, code) => (ABORTED, *code, ""),
+            Failure::Connected(status, cause) => (CONNECTED, (*status).into(), cause.as_str()),
             other => (ABORTED, other.status().into(), ""),
         };
+        let text = &text.as_bytes()[..text.len().min(MAX_LAST_WORDS)];
+        header.code.store(code, Ordering::Relaxed);
+        header.text_len.store(self.file.write_at(LAST_WORDS_OFFSET, text) as u32, Ordering::Relaxed);
+        // Pairs with the acquire in `last_words`.
+        header.kind.store(kind, Ordering::Release);
+    }
+
+    /// Records for other jobs why this one has failed. The launcher calls it when the ranks are gone.
+    pub(super) fn bequeath(&self, failure: &Failure) {
+        self.header().speaker.store(1, Ordering::Relaxed);
+        self.write_last_words(&failure.passed_on());
+    }
+
+    /// Records why `seat` ends the job. Returns when the first such record, whoever's it is, is complete.
+    pub(super) fn leave_last_words(&self, seat: Seat, failure: &Failure) {
+        let header = self.header();
         if header.speaker.compare_exchange(0, seat.0 + 1, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
-            let text = &text.as_bytes()[..text.len().min(MAX_LAST_WORDS)];
-            header.code.store(code, Ordering::Relaxed);
-            header.text_len.store(self.file.write_at(LAST_WORDS_OFFSET, text) as u32, Ordering::Relaxed);
-            // Pairs with the acquire in `last_words`.
-            header.kind.store(kind, Ordering::Release);
+            self.write_last_words(failure);
         }
         // Our exit would have the speaker killed in mid-sentence. If it dies anyway, so do we.
         while header.kind.load(Ordering::Relaxed) == 0 {
@@ -196,6 +230,7 @@ impl Roster {
             ABORTED => Some(Failure::Aborted(rank, header.code.load(Ordering::Relaxed))),
             PANICKED => Some(Failure::Panicked(rank, text)),
             FAILED => Some(Failure::Failed(rank, text)),
+            CONNECTED => Some(Failure::Connected(header.code.load(Ordering::Relaxed) as u8, text)),
             _ => None,
         }
     }

@@ -135,7 +135,7 @@ impl<'a> Watch<'a> {
         // Killing all before reaping any lets them die side by side.
         self.children.iter().flatten().for_each(Child::kill);
         self.children.clear();
-        self.failure.map_or(outcome, Err)
+        self.failure.map_or(outcome, Err).inspect_err(|failure| self.roster.bequeath(failure))
     }
 
     /// Handles what has happened by `until`. An error ends the job.

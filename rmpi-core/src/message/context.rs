@@ -24,6 +24,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::group::Group;
 use crate::ids::{Peer, Rank, Tag};
+use crate::job::Ties;
 
 /// How often a blocking receive looks again for a frame before it joins the posted receives. It holds the lock
 /// meanwhile, which is a microsecond or two.
@@ -45,6 +46,8 @@ pub struct Context {
     exact_length: AtomicBool,
     send_buffer: SendBuffer,
     registration: Registration,
+    /// Present if some of its ranks are of other jobs.
+    ties: Option<Box<Ties>>,
 }
 
 impl Context {
@@ -53,6 +56,7 @@ impl Context {
         let engine = Engine::running();
         let rank = group.rank_of(engine.member().peer()).expect("a context's group contains its maker");
         Self {
+            ties: engine.member().tie(id.object().0, group.peers().chain(targets.peers())),
             engine,
             id,
             rank,
@@ -64,6 +68,11 @@ impl Context {
             send_buffer: SendBuffer::default(),
             registration: Registration::default(),
         }
+    }
+
+    /// From now on neither this context nor its other lanes connect this process to other jobs.
+    pub(crate) fn cut_ties(&self) {
+        self.ties.iter().for_each(|ties| ties.cut());
     }
 
     /// The same ranks under another id.

@@ -30,8 +30,10 @@ pub(crate) struct Engine {
     crowded: bool,
     closed: AtomicBool,
     /// The peers that have finalized and whose frames have all been handled.
-    departed: boxcar::Vec<AtomicBool>,
+    pub(super) departed: boxcar::Vec<AtomicBool>,
     contexts_made: AtomicU64,
+    /// Goes into every new id. It is zero until this process meets another job, and then random.
+    pub(super) salt: AtomicU64,
     pub(super) watcher: Watcher,
     pub(super) witness: &'static Witness,
     courier: Option<Courier>,
@@ -54,6 +56,7 @@ impl Engine {
             closed: AtomicBool::new(false),
             departed: (0..member.size()).map(|_| AtomicBool::new(false)).collect(),
             contexts_made: AtomicU64::new(0),
+            salt: AtomicU64::new(0),
             watcher: Watcher::default(),
             witness,
             courier,
@@ -91,7 +94,8 @@ impl Engine {
     /// An id that no rank has made before or will make again.
     pub(crate) fn new_context_id(&self) -> ContextId {
         // The ids of the predefined contexts have the serial number zero.
-        ContextId::new(self.member.peer(), self.contexts_made.fetch_add(1, Ordering::Relaxed) + 1)
+        let id = ContextId::new(self.member.peer(), self.contexts_made.fetch_add(1, Ordering::Relaxed) + 1);
+        ContextId(id.0 ^ self.salt.load(Ordering::Relaxed))
     }
 
     /// Fails after finalization. Messages check by themselves; this is for what bypasses them.
@@ -265,6 +269,7 @@ impl Engine {
         let peers = self.member.seats().iter().copied();
         let mut left: Vec<Peer> =
             peers.filter(|&peer| !self.has_departed(peer) && self.member.has_finalized(peer)).collect();
+        left.extend(self.finalized_guests().into_iter().filter(|&peer| !self.has_departed(peer)));
         if self.courier().is_some() {
             self.inspect(|exchange| left.append(&mut exchange.farewells));
         }
@@ -312,10 +317,15 @@ impl Engine {
             note_wait(|| "has finalized, and waits for the ranks of other nodes to".into());
             self.change_quietly(Exchange::try_close_far).then_some(())
         });
+        self.wait_until(|| {
+            note_wait(|| "has finalized, and waits for a connected job to".into());
+            self.is_done_with_guests().then_some(())
+        });
         self.change(|exchange| {
             while exchange.pass() {}
             exchange.protocol.fail_receives();
         });
+        self.member.leave_guests();
         self.member.system().inspect(|system| system.release());
     }
 

@@ -24,6 +24,11 @@ impl ContextId {
         Self((serial << Self::PEER_BITS | u64::from(maker.0)) << Self::LANE_BITS)
     }
 
+    /// An id that differs from all others of any job, but for a chance of one in 2^60 each.
+    pub(crate) fn from_random(bits: u64) -> Self {
+        Self(bits).object()
+    }
+
     /// One of the four ids that come with each new one. Lane 0 is the user's.
     pub(crate) fn lane(self, lane: u8) -> Self {
         debug_assert!(lane < 1 << Self::LANE_BITS);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use slab::Slab;
 
 use super::describe::Place;
+use super::engine::Engine;
 use super::envelope::ContextId;
 use super::frame::{Frame, MAX_EAGER};
 use super::inbound::{Early, Stream};
@@ -32,8 +33,6 @@ pub(super) fn cost(len: usize) -> usize {
 /// The sizes at which the protocols change.
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
-    /// The buffer space that each peer is promised.
-    pub(super) credit: usize,
     /// Longer messages wait for their receive.
     pub(super) eager: usize,
     pub(super) payload: usize,
@@ -53,8 +52,17 @@ pub(super) struct Link {
     pub(super) in_backlog: bool,
     /// Buffer space that we have freed and not yet announced.
     pub(super) freed: usize,
+    /// How much of that is worth announcing.
+    pub(super) instalment: usize,
     /// Where the peer's `More` frames go.
     pub(super) stream: Option<Stream>,
+}
+
+impl Link {
+    /// One on which each end promises the other this much buffer space.
+    pub(super) fn promising(credit: usize) -> Self {
+        Self { credit, instalment: credit / 4, ..Self::default() }
+    }
 }
 
 /// How far finalization has come.
@@ -116,6 +124,9 @@ pub(super) const FINALIZED: &str = "MPI has been finalized, so its handles can n
 
 /// The error of waiting for a peer that will do nothing more.
 pub(super) fn departed(peer: Peer) -> crate::error::Error {
+    if peer.index() >= Engine::running().member().size() {
+        return crate::job::ended();
+    }
     error!(ProcAborted, "this call waits for world rank {peer}, which has finalized")
 }
 
@@ -137,11 +148,8 @@ pub(super) struct Exchange {
 impl Exchange {
     pub(super) fn new(transport: Transport, ranks: usize) -> Self {
         let credit = (BUFFER_SPACE / ranks).max(32 << 10);
-        let limits = Limits {
-            credit,
-            eager: (credit / 4).min(256 << 10).min(MAX_EAGER),
-            payload: transport.max_payload(),
-        };
+        let limits =
+            Limits { eager: (credit / 4).min(256 << 10).min(MAX_EAGER), payload: transport.max_payload() };
         let protocol = Protocol {
             operations: Operations::default(),
             posted: Posted::default(),
@@ -149,7 +157,7 @@ impl Exchange {
             early: Slab::new(),
             kept: 0,
             feeds: BTreeMap::new(),
-            links: PerPeer::new(Link { credit, ..Link::default() }),
+            links: PerPeer::new(Link::promising(credit)),
             backlog: Vec::new(),
             limits,
             phase: Phase::Open,

@@ -82,6 +82,7 @@ pub(super) enum Stream {
 enum Stage {
     Posted(Pattern),
     Filling {
+        from: Peer,
         filled: usize,
         len: usize,
         outcome: Result<Status>,
@@ -110,6 +111,15 @@ impl Receiving {
     /// What it asks for, until it has matched.
     pub(super) fn pattern(&self) -> Option<Pattern> {
         if let Stage::Posted(pattern) = self.stage { Some(pattern) } else { None }
+    }
+
+    /// The one peer on this machine whose frames it needs.
+    pub(super) fn sender(&self) -> Option<Peer> {
+        match self.stage {
+            Stage::Posted(pattern) => pattern.from,
+            Stage::Filling { from, .. } => Some(from),
+            Stage::OnTheWire(_) => None,
+        }
     }
 
     /// Stores the whole of a short message in a posted receive, if that takes no call.
@@ -259,7 +269,8 @@ impl Protocol {
         if data.len() == message.len {
             return self.operations.finish(id, outcome);
         }
-        receiving.stage = Stage::Filling { filled: data.len(), len: message.len, outcome };
+        receiving.stage =
+            Stage::Filling { from: message.peer, filled: data.len(), len: message.len, outcome };
         if message.buffered {
             self.links[message.peer.index()].stream = Some(Stream::Receive(id));
         }
@@ -267,7 +278,8 @@ impl Protocol {
 
     /// Answers like [`on_announcement`](Self::on_announcement).
     fn fill(&mut self, id: OperationId, data: &[u8]) -> bool {
-        let Receiving { buffer, stage: Stage::Filling { filled, len, outcome } } = self.receiving(id) else {
+        let Receiving { buffer, stage: Stage::Filling { filled, len, outcome, .. } } = self.receiving(id)
+        else {
             unreachable!("data follows a match")
         };
         if let Some(buffer) = buffer {
@@ -297,7 +309,7 @@ impl Protocol {
     pub(super) fn repay(&mut self, peer: Peer, credit: usize) {
         let link = &mut self.links[peer.index()];
         link.freed += credit;
-        if link.freed >= self.limits.credit / 4 {
+        if link.freed >= link.instalment {
             self.announce_credit(peer);
         }
     }

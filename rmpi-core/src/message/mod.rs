@@ -21,6 +21,7 @@ mod exchange;
 mod far;
 mod frame;
 mod generalized;
+mod guests;
 mod inbound;
 mod object;
 mod operation;

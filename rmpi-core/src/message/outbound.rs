@@ -10,7 +10,7 @@ use super::operation::{OperationId, Work};
 use super::status::Status;
 use crate::datatype::{Buffer, RetainedBuffer, Signature};
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorClass, Result};
 use crate::ids::Peer;
 
 /// When a send counts as complete.
@@ -61,8 +61,8 @@ enum Source {
 
 /// A send that could not be done at once.
 pub(super) struct Sending {
-    peer: Peer,
-    envelope: Envelope,
+    pub(super) peer: Peer,
+    pub(super) envelope: Envelope,
     signature: Signature,
     source: Source,
     sent: usize,
@@ -217,7 +217,14 @@ impl Exchange {
                     && transport.cluster().is_some_and(|cluster| cluster.takes_payloads());
                 lender = lends.then_some((*receive, receiving));
             }
-            transport.prepare(peer, 0).unwrap_or_else(|error| cannot_reply(&peer, &error));
+            match transport.prepare(peer, 0) {
+                Ok(()) => {}
+                // A process of another job has gone, and needs no reply.
+                Err(error) if error.class() == ErrorClass::ProcAborted => {
+                    return link.control.pop_front().map(|_| 0);
+                }
+                Err(error) => cannot_reply(&peer, &error),
+            }
             transport.send(peer, frame.encode(), 0, |_, _| {}).then(|| link.control.pop_front())?;
             if let Some(((id, receiving), cluster)) = lender.zip(transport.cluster()) {
                 receiving.lend(cluster, peer, id);

@@ -1,4 +1,4 @@
-//! Passing a descriptor to a process of the same user that is not a child, over a Unix socket.
+//! Reaching a process of the same user that is not a child, and passing it a descriptor, over a Unix socket.
 //!
 //! The socket's name is abstract, so it leaves nothing behind. Anybody may connect to such a name, or take it once
 //! it is free, so both ends check who the other is.
@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::time::Duration;
 
 use rustix::io::retry_on_intr;
 use rustix::net::sockopt::socket_peercred;
@@ -15,9 +16,10 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, recvmsg, sendmsg,
 };
-use rustix::rand::{GetRandomFlags, getrandom};
 
-/// A socket that waits for connections under a random name.
+use super::machine;
+
+/// A socket that waits for connections under a random name, or that of a service.
 #[derive(Debug)]
 pub(crate) struct Counter {
     listener: UnixListener,
@@ -28,16 +30,29 @@ fn address(name: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("rmpi-{name:016x}"))
 }
 
+/// Each user has services of their own.
+fn service_address(service: &str) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("rmpi-name-{}-{service}", rustix::process::geteuid().as_raw()))
+}
+
 fn is_own_user(stream: &UnixStream) -> io::Result<bool> {
     Ok(socket_peercred(stream)?.uid == rustix::process::geteuid())
 }
 
 impl Counter {
     pub(crate) fn open() -> io::Result<Self> {
-        let mut random = [0; 8];
-        getrandom(&mut random, GetRandomFlags::empty())?;
-        let name = u64::from_ne_bytes(random);
+        let name = machine::random()?;
         Ok(Self { listener: UnixListener::bind_addr(&address(name)?)?, name })
+    }
+
+    pub(crate) fn for_service(service: &str) -> io::Result<Self> {
+        Ok(Self { listener: UnixListener::bind_addr(&service_address(service)?)?, name: 0 })
+    }
+
+    /// Refuses new connections, and makes [`accept`](Self::accept) fail with `InvalidInput` instead of waiting.
+    pub(crate) fn close(&self) {
+        rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both)
+            .expect("a Unix socket can be shut down");
     }
 
     /// Waits for a process of this user. Others are turned away.
@@ -58,13 +73,35 @@ pub(crate) struct Connection(UnixStream);
 impl Connection {
     /// Connects to the [`Counter`] with this name.
     pub(crate) fn to(name: u64) -> io::Result<Self> {
-        let stream = UnixStream::connect_addr(&address(name)?)?;
+        Self::at(&address(name)?)
+    }
+
+    pub(crate) fn to_service(service: &str) -> io::Result<Self> {
+        Self::at(&service_address(service)?)
+    }
+
+    fn at(address: &SocketAddr) -> io::Result<Self> {
+        let stream = UnixStream::connect_addr(address)?;
         if !is_own_user(&stream)? {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the socket belongs to another user"));
         }
         Ok(Self(stream))
     }
 
+    pub(crate) fn stream(&mut self) -> &mut UnixStream {
+        &mut self.0
+    }
+
+    /// Makes a read or write that has to wait for longer fail with `WouldBlock`.
+    pub(crate) fn set_patience(&self, time: Option<Duration>) -> io::Result<()> {
+        // To the kernel, zero means for ever.
+        let time = time.map(|time| time.max(Duration::from_micros(1)));
+        self.0.set_read_timeout(time).and(self.0.set_write_timeout(time))
+    }
+}
+
+#[cfg_attr(not(any(test, feature = "system-mpi")), expect(dead_code))]
+impl Connection {
     pub(crate) fn send(&self, fd: BorrowedFd<'_>) -> io::Result<()> {
         let (fds, mut space) = ([fd], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
         let mut control = SendAncillaryBuffer::new(&mut space);

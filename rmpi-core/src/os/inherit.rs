@@ -14,9 +14,11 @@ use std::str::FromStr;
 use std::{fmt, io, mem};
 
 use rustix::io::{FdFlags, fcntl_setfd};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// A process's descriptor and the identity of its file, in a form that passes through text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A process's descriptor and the identity of its file, in a form that passes through text or bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub(crate) struct Heirloom {
     owner: u32,
     number: RawFd,
@@ -29,6 +31,10 @@ impl Heirloom {
         let (fd, owner) = (fd.as_fd(), std::process::id());
         let stat = rustix::fs::fstat(fd)?;
         Ok(Self { owner, number: fd.as_raw_fd(), device: stat.st_dev, inode: stat.st_ino })
+    }
+
+    pub(crate) fn inode(&self) -> u64 {
+        self.inode
     }
 
     /// Whether the owner started this process itself.
@@ -53,10 +59,22 @@ impl Heirloom {
 
     /// Opens the file afresh, through our descriptor or, if that has been closed, through the owner's.
     pub(crate) fn reopen(&self, options: &fs::OpenOptions) -> Option<File> {
+        options.open(self.path()?).ok()
+    }
+
+    /// Like [`reopen`](Self::reopen), for one that another process has named. The file must be this user's, and `/proc`
+    /// must call it something that starts with `kind`.
+    pub(crate) fn reopen_own(&self, options: &fs::OpenOptions, kind: &str) -> Option<File> {
+        let path = self.path()?;
+        let is_own = fs::metadata(&path).ok()?.uid() == rustix::process::geteuid().as_raw();
+        (is_own && fs::read_link(&path).ok()?.to_str()?.starts_with(kind)).then(|| options.open(path).ok())?
+    }
+
+    fn path(&self) -> Option<String> {
         ["self".to_owned(), self.owner.to_string()].into_iter().find_map(|process| {
             let path = format!("/proc/{process}/fd/{}", self.number);
             let file = fs::metadata(&path).ok()?;
-            ((file.dev(), file.ino()) == (self.device, self.inode)).then(|| options.open(path).ok())?
+            ((file.dev(), file.ino()) == (self.device, self.inode)).then_some(path)
         })
     }
 }

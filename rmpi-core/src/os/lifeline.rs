@@ -48,3 +48,19 @@ impl Lifeline {
         let _ = (&self.0).write(&[0]);
     }
 }
+
+/// Another job's lifeline, as seen by a process that is not tied to it.
+#[derive(Debug)]
+pub(crate) struct Lookout(File);
+
+impl Lookout {
+    pub(crate) fn on(pipe: &Heirloom) -> Option<Self> {
+        pipe.reopen_own(File::options().write(true), "pipe:").map(Self)
+    }
+
+    /// Sleeps until the reading end has closed.
+    pub(crate) fn await_end(&self) {
+        // The call fails only for a signal or for want of memory.
+        while poll(&mut [PollFd::new(&self.0, PollFlags::empty())], None) != Ok(1) {}
+    }
+}

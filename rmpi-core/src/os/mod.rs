@@ -5,7 +5,6 @@ pub(crate) mod disk;
 mod file_io;
 pub(crate) mod foreign;
 pub(crate) mod futex;
-#[cfg(any(test, feature = "system-mpi"))]
 pub(crate) mod handover;
 pub(crate) mod inherit;
 pub(crate) mod lifeline;

@@ -172,3 +172,15 @@ impl Handover<'_> {
         Err(io::Error::last_os_error())
     }
 }
+
+/// Has `hook` run when this process exits, while its other threads still do.
+pub(crate) fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the call only notes the function.
+    assert_eq!(unsafe { libc::atexit(hook) }, 0, "memory for an exit hook");
+}
+
+/// Ends this process, which a hook may do too.
+pub(crate) fn exit_at_once(status: u8) -> ! {
+    // SAFETY: the call runs none of our code.
+    unsafe { libc::_exit(status.into()) }
+}

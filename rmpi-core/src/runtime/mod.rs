@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::group::Group;
 use crate::job::Member;
 use crate::message::{ContextId, Engine};
-use crate::{ensure, error};
+use crate::{dynamic, ensure, error};
 
 /// How a program says that it will use threads. rmpi is always thread-safe, and reports the level asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +44,8 @@ static FINALIZED: AtomicBool = AtomicBool::new(false);
 pub struct Universe(());
 
 impl Universe {
-    /// Joins the job that started this process, or makes a job of one rank. Only `mpiexec` and `srun` make it wait for other ranks.
+    /// Joins the job that started this process, or makes a job of one rank. It waits for other ranks only in a job
+    /// that was spawned, or started by `mpiexec` or `srun`.
     ///
     /// # Errors
     /// `Other` if this process has tried before.
@@ -64,6 +65,7 @@ impl Universe {
         let own = Comm::of_self(Group::from_peers([member.peer()]));
         world.set_name("MPI_COMM_WORLD");
         own.set_name("MPI_COMM_SELF");
+        dynamic::meet_parent(&world)?;
         PREDEFINED.get_or_init(|| Predefined { world, own, threading });
         Ok(Self(()))
     }
@@ -82,6 +84,7 @@ impl Universe {
     pub fn finalize(self) -> Result<()> {
         let Predefined { world, own, .. } = predefined()?;
         let outcome = own.delete_attributes().and(world.delete_attributes()).and(attribute::delete_all());
+        dynamic::forget_parent();
         Engine::running().finalize();
         FINALIZED.store(true, Ordering::Relaxed);
         outcome

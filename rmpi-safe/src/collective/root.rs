@@ -1,5 +1,7 @@
 //! rsmpi's collectives in which one rank has a role of its own.
 
+use std::process::Command;
+
 use rmpi_core::collective::{Collective, Parts, PartsMut};
 use rmpi_core::comm::Comm;
 use rmpi_core::ids;
@@ -7,12 +9,14 @@ use rmpi_core::ids;
 use super::lowering::{Rooted, each, each_mut, even, even_mut};
 use super::narrowing::run_reduction;
 use super::{run, start};
+use crate::MpiError;
 use crate::datatype::{
     Buffer, BufferMut, Elements, ElementsMut, PartitionedBuffer, PartitionedBufferMut, lower, lower_mut,
 };
 use crate::operation::Operation;
+use crate::processes::spawn_commands;
 use crate::request::{Request, Scope};
-use crate::topology::{AsCommunicator, Communicator, Process, Rank};
+use crate::topology::{AsCommunicator, Communicator, InterCommunicator, Process, Rank};
 
 #[inline]
 fn core(process: &(impl Root + ?Sized)) -> &Comm {
@@ -373,6 +377,23 @@ pub trait Root: AsCommunicator {
         Request::writing(scope, recvbuf, |recvbuf| unsafe {
             start(core(self), || root(self).reduce(lower(sendbuf), lower_mut(recvbuf), &op))
         })
+    }
+
+    /// Starts `maxprocs` ranks of `command`, like [`spawn_job`](crate::processes::Processes::spawn_job).
+    ///
+    /// # Errors
+    /// If they cannot be started. The root prints why.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_spawn")]
+    fn spawn(&self, command: &Command, maxprocs: Rank) -> Result<InterCommunicator, MpiError> {
+        self.spawn_multiple(std::slice::from_ref(command), &[maxprocs])
+    }
+
+    /// Like [`spawn`](Self::spawn), for one job of several commands, each with its number of ranks.
+    #[track_caller]
+    #[doc(alias = "MPI_Comm_spawn_multiple")]
+    fn spawn_multiple(&self, commands: &[Command], maxprocs: &[Rank]) -> Result<InterCommunicator, MpiError> {
+        spawn_commands(core(self), self.root_rank(), commands, maxprocs)
     }
 }
 

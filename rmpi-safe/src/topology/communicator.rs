@@ -104,6 +104,13 @@ pub trait Communicator: AsHandle {
         Process::new(self.as_handle(), self.rank())
     }
 
+    /// The intercommunicator to the group that spawned this job, until it is disconnected. Dropping it frees nothing.
+    #[doc(alias = "MPI_Comm_get_parent")]
+    fn parent(&self) -> Option<super::InterCommunicator> {
+        rmpi_core::dynamic::parent()
+            .map(|parent| super::InterCommunicator(super::CommunicatorHandle::borrowed(parent)))
+    }
+
     /// Ends every rank of the job at once. The job's exit status is `errorcode`.
     #[doc(alias = "MPI_Abort")]
     fn abort(&self, errorcode: c_int) -> ! {

@@ -53,6 +53,12 @@ impl CommunicatorHandle {
         self.release()
     }
 
+    #[track_caller]
+    fn disconnect(&mut self) -> Result<()> {
+        (self.owned, self.pins) = (false, Pins::default());
+        rmpi_core::dynamic::disconnect(&self.comm).wait()
+    }
+
     #[inline]
     fn release(&mut self) -> Result<()> {
         // Without its pins, each value is dropped in its turn.
@@ -147,6 +153,17 @@ macro_rules! communicators {
             #[doc(alias = "MPI_Comm_free")]
             pub fn free(mut self) -> Result<()> {
                 self.0.free().on(&self.0.comm).at_caller()
+            }
+
+            /// Frees the communicator once all its messages have left, after which it [connects](crate::processes) no
+            /// jobs. Collective.
+            ///
+            /// # Errors
+            /// As for [`free`](Self::free).
+            #[track_caller]
+            #[doc(alias = "MPI_Comm_disconnect")]
+            pub fn disconnect(mut self) -> Result<()> {
+                self.0.disconnect().on(&self.0.comm).at_caller()
             }
 
             /// The communicator with the handle `raw`, if it is of this kind. Dropping the result deletes the

@@ -1,6 +1,7 @@
 //! Whole jobs, seen from outside: what they print, their status, and that nothing is left of them.
 
 mod command_line;
+mod connecting;
 mod deaths;
 mod finalizing;
 mod isolation;
@@ -8,5 +9,6 @@ mod joining;
 mod output;
 mod resources;
 mod self_launch;
+mod spawning;
 mod subject;
 mod tools;

@@ -19,7 +19,7 @@ use crate::sync::ring::{Consumer, Geometry, Payload, Place, Producer, Shuttles, 
 use crate::transport::Header;
 
 /// The longest payload that travels in the same cache line as its header.
-pub(super) const INLINE: usize = 32;
+const INLINE: usize = 32;
 const LINE: usize = 64;
 const SHUTTLE_LEN: usize = 16 << 10;
 
@@ -49,6 +49,7 @@ pub(super) struct Shape {
     pub(super) head: usize,
     /// The ring of longer payloads, which the shuttles follow.
     body: usize,
+    shuttles: usize,
 }
 
 impl Shape {
@@ -58,15 +59,23 @@ impl Shape {
         let share = |total: usize, least, most| {
             (total / ranks.next_power_of_two()).clamp(least, most).max(page_size())
         };
-        Self { head: share(128 << 10, 4 << 10, 16 << 10), body: share(4 << 20, 16 << 10, 2 << 20) }
+        let body = share(4 << 20, 16 << 10, 2 << 20);
+        let shuttles = (body / 8 / SHUTTLE_LEN).min(Shuttles::MOST.into());
+        Self { head: share(128 << 10, 4 << 10, 16 << 10), body, shuttles }
+    }
+
+    /// That of a channel between two jobs. It has no shuttles, so it works without the channel that goes back.
+    pub(super) fn for_guests() -> Self {
+        Self { head: page_size(), body: 256 << 10, shuttles: 0 }
     }
 
     pub(super) fn len(self) -> usize {
-        self.head + self.body + (self.shuttles() * SHUTTLE_LEN).next_multiple_of(page_size())
+        self.head + self.body + (self.shuttles * SHUTTLE_LEN).next_multiple_of(page_size())
     }
 
-    fn shuttles(self) -> usize {
-        (self.body / 8 / SHUTTLE_LEN).min(Shuttles::MOST.into())
+    /// How many of its bytes need memory for a payload of `len`, and the least payload for which those do not do.
+    pub(super) fn needs(self, len: usize) -> (usize, usize) {
+        if len <= INLINE { (self.head, INLINE + 1) } else { (self.len(), self.geometry().max_len() + 1) }
     }
 
     pub(super) fn geometry(self) -> Geometry {
@@ -76,7 +85,7 @@ impl Shape {
             bytes: self.body as u32,
             inline: INLINE as u32,
             align: LINE as u32,
-            shuttles: self.shuttles() as u32,
+            shuttles: self.shuttles as u32,
             shuttle_len: SHUTTLE_LEN as u32,
         }
     }
@@ -99,7 +108,7 @@ impl Channel {
             control: mapping.get(offset),
             slots: mapping.slice(offset + size_of::<Control>(), shape.geometry().slots as usize),
             body: mapping.bytes(offset + shape.head, shape.body),
-            shuttles: mapping.bytes(offset + shape.head + shape.body, shape.shuttles() * SHUTTLE_LEN),
+            shuttles: mapping.bytes(offset + shape.head + shape.body, shape.shuttles * SHUTTLE_LEN),
         }
     }
 }
@@ -132,6 +141,16 @@ impl Duplex {
         let (geometry, gauge) = (shape.geometry(), Gauge::default());
         let (producer, consumer) = (Producer::new(geometry), Consumer::new(geometry));
         Self { outward, producer, inward, consumer, shuttles: Shuttles::new(geometry), gauge }
+    }
+
+    /// Gives an end that has not been used its memory, which must have the same shape.
+    pub(super) fn set_outward(&mut self, channel: Channel) {
+        self.outward = channel;
+    }
+
+    /// Like [`set_outward`](Self::set_outward).
+    pub(super) fn set_inward(&mut self, channel: Channel) {
+        self.inward = channel;
     }
 
     /// The header and the payload at a place of one of the two channels.

@@ -5,10 +5,12 @@
 //! that have been used.
 
 mod channel;
+mod guests;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use channel::{Channel, Duplex, INLINE, Shape, Unread};
+use channel::{Channel, Duplex, Shape, Unread};
+use guests::Visits;
 
 use super::Header;
 use crate::error::Result;
@@ -21,8 +23,10 @@ use crate::sync::doorbell::Doorbell;
 shared_struct! {
     /// Who has opened a channel to a rank.
     struct Inbox {
-        /// Counts the marks, after each is made.
+        /// Counts the marks and the knocks, after each is made.
         opened: AtomicU32,
+        /// The offset of the latest knock of a process of another job, or zero.
+        knocks: AtomicU64,
         marks: [AtomicU64; MAX_RANKS / 64],
     }
 }
@@ -46,7 +50,10 @@ pub(crate) struct Rings {
     inbox: &'static Inbox,
     /// By peer, from when either has opened its channel to the other.
     links: Vec<Option<Box<Link>>>,
+    visits: Visits,
     sources: Vec<Peer>,
+    /// What `opened` was when `sources` was last brought up to date.
+    discovered: u32,
     /// The index in `sources` of the last answer of [`next_source`](Self::next_source).
     turn: usize,
 }
@@ -65,7 +72,18 @@ impl Rings {
         let mapping: &'static Mapping = Box::leak(Box::new(mapping));
         let inboxes = mapping.slice(0, seats);
         let inbox = &inboxes[member.seat().index()];
-        Ok(Self { member, shape, mapping, inboxes, inbox, links: Vec::new(), sources: Vec::new(), turn: 0 })
+        Ok(Self {
+            member,
+            shape,
+            mapping,
+            inboxes,
+            inbox,
+            links: Vec::new(),
+            visits: Visits::default(),
+            discovered: 0,
+            sources: Vec::new(),
+            turn: 0,
+        })
     }
 
     fn channel_offset(&self, from: Seat, to: Seat) -> usize {
@@ -109,14 +127,10 @@ impl Rings {
         if self.link(peer).is_some_and(|link| len < link.ready_below) {
             return Ok(());
         }
-        let (me, seat) =
-            (self.member.seat(), self.member.seat_of(peer).expect("the peer is on this machine"));
+        let Some(seat) = self.member.seat_of(peer) else { return self.prepare_guest(peer, len) };
+        let me = self.member.seat();
         let offset = TRANSPORT_OFFSET + self.channel_offset(me, seat) as u64;
-        let (needed, ready_below) = if len <= INLINE {
-            (self.shape.head, INLINE + 1)
-        } else {
-            (self.shape.len(), self.shape.geometry().max_len() + 1)
-        };
+        let (needed, ready_below) = self.shape.needs(len);
         self.member.file().commit(offset, needed)?;
         if std::mem::replace(&mut self.link_to(seat).ready_below, ready_below) == 0 {
             let inbox = &self.inboxes[seat.index()];
@@ -148,8 +162,7 @@ impl Rings {
     /// How many peers may have frames for us. [`next_source`](Self::next_source) names them.
     #[inline(always)]
     pub(crate) fn count_sources(&mut self) -> usize {
-        // Acquire pairs with the release in `prepare`.
-        if self.inbox.opened.load(Ordering::Acquire) as usize > self.sources.len() {
+        if self.inbox.opened.load(Ordering::Relaxed) != self.discovered {
             self.discover();
         }
         self.sources.len()
@@ -172,6 +185,9 @@ impl Rings {
 
     #[cold]
     fn discover(&mut self) {
+        // Acquire pairs with the release in `prepare`.
+        self.discovered = self.inbox.opened.load(Ordering::Acquire);
+        self.answer_knocks();
         for (index, &peer) in self.member.seats().iter().enumerate() {
             // Acquire pairs with the release in `prepare`: the channel has its memory.
             if self.inbox.marks[index / 64].load(Ordering::Acquire) >> (index % 64) & 1 == 1

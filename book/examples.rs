@@ -16,6 +16,7 @@ chapters! {
     hints
     keys
     messages
+    processes
     rsmpi
     running
     windows

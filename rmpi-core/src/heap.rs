@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::ensure;
 use crate::error::Result;
 use crate::job::Member;
-use crate::os::memory::{Mapping, page_size};
+use crate::os::memory::{Mapping, check_room, page_size};
 use crate::os::room;
 
 /// No machine has this much memory, and sums of such sizes cannot overflow.
@@ -82,7 +82,8 @@ impl Lease {
     /// [commits](Self::commit) them. A piece that starts with any memory must have room for all of it.
     pub(crate) fn create(member: &'static Member, len: usize, committed: usize) -> Result<Self> {
         ensure!(len <= MAX_BYTES, NoMem, "cannot get {len} bytes of shared memory");
-        room::check(if committed > 0 { len } else { 0 })?;
+        let needed = if committed > 0 { len } else { 0 };
+        check_room(needed).and_then(|()| room::check(needed))?;
         let mut extent = Extent { offset: 0, len: len as u64 };
         extent.offset = member.reserve(extent.whole_len() as u64)?;
         let mapping = member.file().map(extent.offset, extent.whole_len())?;

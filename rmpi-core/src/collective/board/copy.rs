@@ -41,7 +41,7 @@ impl Rounds<'_> {
         self.for_segments(label.len, self.piece(label.len), |this, range| {
             if this.posts() == 0 {
                 let len = if sends { range.len() } else { 0 };
-                this.post(label, len, |post, _| buffer.as_buffer().pack(range.start, post))?;
+                this.post(label, len, |post, board| board.pack(buffer.as_buffer(), range.start, post))?;
             }
             if !sends {
                 this.expect(root, label)?;
@@ -67,7 +67,7 @@ impl Rounds<'_> {
                 let own = send.unwrap_or_else(|| receive.get(rank, size));
                 let ours = clip(&range, own.len());
                 let len = if sends { ours.len() } else { 0 };
-                this.post(this.label_of(own), len, |post, _| own.pack(ours.start, post))?;
+                this.post(this.label_of(own), len, |post, board| board.pack(own, ours.start, post))?;
                 if let Some(send) = send.filter(|_| receives) {
                     copy_range(send, receive.get_mut(rank, size), range.clone());
                 }
@@ -89,9 +89,9 @@ impl Rounds<'_> {
     #[inline]
     fn deal<'b>(&mut self, label: Label, range: &Range<usize>, part: impl Fn(usize) -> Buffer<'b>) -> Step {
         let (link, len) = (self.link, range.len());
-        self.post(label, len * (link.size() - 1), |post, _| {
+        self.post(label, len * (link.size() - 1), |post, board| {
             for distance in 1..link.size() {
-                part(link.above(distance)).pack(range.start, &mut post[(distance - 1) * len..][..len]);
+                board.pack(part(link.above(distance)), range.start, &mut post[(distance - 1) * len..][..len]);
             }
         })
     }

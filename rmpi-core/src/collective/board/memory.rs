@@ -1,16 +1,17 @@
 //! The board's memory: an area for each rank, in which it posts once in every round.
 //!
 //! A post is a slot of one cache line, with the data in it or in one of the area's chunks. Slots and chunks are
-//! used in rotation.
+//! used in rotation. Two ranks also trade chunks after each turn of that, since a core writes the lines that it has
+//! read last much faster than those that another has.
 //!
 //! Invariants:
-//! - **Own area**: a rank writes only its own area.
+//! - **Own area**: a rank writes only its own slots, and a chunk that is its own in that round.
 //! - **Published**: a rank reads another's post only in the same round, and after it has seen that round's stamp.
 //! - **Retired**: a rank reads nothing of a round once it has posted the next. So a slot or chunk of round `n`
 //!   may be written again when all ranks have posted round `n + 1`.
 #![expect(unsafe_code)]
 
-use std::cell::UnsafeCell;
+use std::cell::{RefCell, UnsafeCell};
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -19,8 +20,10 @@ use zerocopy::FromBytes;
 
 use crate::collective::heading::Heading;
 use crate::collective::link::Link;
+use crate::datatype::Buffer;
 use crate::heap::Lease;
 use crate::os::memory::{Shared, page_size};
+use crate::stores::Gauge;
 use crate::sync::doorbell::Doorbell;
 
 /// The most data that lies in the slot itself.
@@ -77,6 +80,7 @@ pub(in crate::collective) struct Board {
     chunk: usize,
     areas: Box<[Area]>,
     bells: Box<[Doorbell<'static>]>,
+    gauge: RefCell<Gauge>,
     _lease: Lease,
 }
 
@@ -103,16 +107,6 @@ impl Area {
     fn slot(&self, round: u64) -> &Slot {
         &self.head().slots[(round % SLOTS) as usize]
     }
-
-    /// Where `len` bytes of a round lie, if chunks have the length `chunk`.
-    #[inline(always)]
-    fn data(&self, round: u64, len: usize, chunk: usize) -> *mut u8 {
-        if len <= INLINE {
-            return self.slot(round).inline.get().cast();
-        }
-        assert!(len <= chunk);
-        self.start.as_ptr().wrapping_add(size_of::<Head>() + (round % CHUNKS) as usize * chunk)
-    }
 }
 
 impl Board {
@@ -130,6 +124,7 @@ impl Board {
             chunk,
             areas: (0..link.size()).map(area).collect(),
             bells: others.map(|peer| member.doorbell(peer)).collect(),
+            gauge: RefCell::default(),
             _lease: lease,
         }
     }
@@ -180,6 +175,26 @@ impl Board {
         self.horizon = self.areas.iter().map(|area| area.seen).min().unwrap_or(0);
     }
 
+    /// Where the `len` bytes lie that `rank` posts in `round`.
+    #[inline(always)]
+    fn place(&self, rank: usize, round: u64, len: usize) -> *mut u8 {
+        if len <= INLINE {
+            return self.areas[rank].slot(round).inline.get().cast();
+        }
+        assert!(len <= self.chunk);
+        let is_traded = self.areas.len() == 2 && round / CHUNKS % 2 == 1;
+        let offset = size_of::<Head>() + (round % CHUNKS) as usize * self.chunk;
+        self.areas[rank ^ usize::from(is_traded)].start.as_ptr().wrapping_add(offset)
+    }
+
+    /// Packs `data`, from `offset` on, into some of a post.
+    #[inline]
+    pub(super) fn pack(&self, data: Buffer<'_>, offset: usize, post: &mut [u8]) {
+        let mut gauge = self.gauge.borrow_mut();
+        data.pack_for_peer(offset, post, gauge.begin(post.len()));
+        gauge.end(post.len());
+    }
+
     /// Begins the next round. `fill` writes this rank's `len` bytes, and may read the round that ends.
     #[inline(always)]
     pub(super) fn post(&mut self, label: Label, len: usize, fill: impl FnOnce(&mut [u8], &Self)) {
@@ -188,7 +203,7 @@ impl Board {
         self.past = (self.past.rotate_left(5) ^ label.heading.essence()).wrapping_mul(0x9e37_79b1);
         // SAFETY: the place is in bounds and ours (Own area), nobody reads it any more (Retired), and `fill` can
         // reach only the round before, which lies elsewhere.
-        fill(unsafe { slice::from_raw_parts_mut(area.data(round, len, self.chunk), len) }, self);
+        fill(unsafe { slice::from_raw_parts_mut(self.place(self.rank, round, len), len) }, self);
         let slot = area.slot(round);
         slot.len.store(label.len as u64, Ordering::Relaxed);
         slot.heading.store(label.heading.0, Ordering::Relaxed);
@@ -223,10 +238,9 @@ impl Board {
     /// The `len` bytes of a rank that has posted this round.
     #[inline(always)]
     pub(super) fn data(&self, rank: usize, len: usize) -> &[u8] {
-        let area = &self.areas[rank];
-        assert!(area.seen >= self.round);
+        assert!(self.areas[rank].seen >= self.round);
         // SAFETY: the place is in bounds, written (Published), and left alone until we post again (Retired).
-        unsafe { slice::from_raw_parts(area.data(self.round, len, self.chunk), len) }
+        unsafe { slice::from_raw_parts(self.place(rank, self.round, len), len) }
     }
 }
 

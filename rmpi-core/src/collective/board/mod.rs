@@ -62,12 +62,20 @@ fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
     }
 }
 
-/// Whether a call whose data has `len` bytes is a scan that takes fewer steps over messages.
+/// Whether a call whose data has `len` bytes is quicker over messages.
 #[inline]
-fn is_long_scan(link: Link<'_>, call: &Collective<'_>, len: usize) -> bool {
-    matches!(call, Collective::Scan(_) | Collective::ExclusiveScan(_))
-        && link.size() > 2
-        && !reduce::is_short(link.size(), len)
+fn suits_messages(link: Link<'_>, call: &Collective<'_>, len: usize) -> bool {
+    match call {
+        // It takes fewer steps there.
+        Collective::Scan(_) | Collective::ExclusiveScan(_) => {
+            link.size() > 2 && !reduce::is_short(link.size(), len)
+        }
+        // It is one message, and a ring is made for those.
+        Collective::Broadcast { .. } | Collective::Gather { .. } | Collective::Scatter { .. } => {
+            link.size() == 2 && len > medium::SMALLEST_CHUNK
+        }
+        _ => false,
+    }
 }
 
 /// Carries out a call that has not begun, if it is short and needs no waiting. Returns whether it has ended.
@@ -88,7 +96,7 @@ pub(super) fn directly(
 #[inline]
 pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
     let Some((len, need)) = measure(link, call) else { return Ok(false) };
-    if medium.is_cramped(need) || is_long_scan(link, call, len) {
+    if medium.is_cramped(need) || suits_messages(link, call, len) {
         return Ok(false);
     }
     match medium.rounds(link).map(|mut rounds| advance(&mut rounds, call, len)) {
@@ -110,7 +118,7 @@ async fn on_board(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>
     let Some((len, need)) = measure(link, call) else {
         return medium.announce(link, 0..0, 0).await.map(|()| false);
     };
-    if is_long_scan(link, call, len) {
+    if suits_messages(link, call, len) {
         return medium.announce(link, 0..link.size(), len).await.map(|()| false);
     }
     if medium.note_call(link, need) {

@@ -45,7 +45,7 @@ impl Rounds<'_> {
             |this, range| {
                 if this.posts() == 0 {
                     let len = if is_heard { range.len() } else { 0 };
-                    this.post(label, len, |post, _| reduction.operand().pack(range.start, post))?;
+                    this.post(label, len, |post, board| board.pack(reduction.operand(), range.start, post))?;
                 }
                 this.expect_all(operands.ranks(), label)?;
                 if !operands.ranks().is_empty() {
@@ -75,9 +75,9 @@ impl Rounds<'_> {
             let slice = |rank: usize| edge(rank)..edge(rank + 1);
             let ours = slice(rank);
             if this.posts() == 0 {
-                this.post(label, range.len(), |post, _| {
-                    reduction.operand().pack(range.start, &mut post[..ours.start - range.start]);
-                    reduction.operand().pack(ours.end, &mut post[ours.end - range.start..]);
+                this.post(label, range.len(), |post, board| {
+                    board.pack(reduction.operand(), range.start, &mut post[..ours.start - range.start]);
+                    board.pack(reduction.operand(), ours.end, &mut post[ours.end - range.start..]);
                 })?;
             }
             if this.posts() == 1 {
@@ -87,7 +87,7 @@ impl Rounds<'_> {
                     let posted = Posted { board, rank, operands, len: range.len(), anchor };
                     if listens {
                         posted.fold_into_result(reduction, ours.clone(), ours.start);
-                        return reduction.receive.as_buffer().pack(ours.start, post);
+                        return board.pack(reduction.receive.as_buffer(), ours.start, post);
                     }
                     posted.fold_by_blocks(reduction, ours.clone(), |_, start, block| {
                         post[start - ours.start..][..block.len()].copy_from_slice(block);
@@ -121,10 +121,14 @@ impl Rounds<'_> {
                     end.min(start + range.start)..end.min(start + range.end)
                 };
                 if this.posts() == 0 {
-                    this.post(label, len, |post, _| {
+                    this.post(label, len, |post, board| {
                         for target in (0..size).filter(|&target| target != rank) {
                             let piece = piece(target);
-                            reduction.operand().pack(piece.start, &mut post[target * width..][..piece.len()]);
+                            board.pack(
+                                reduction.operand(),
+                                piece.start,
+                                &mut post[target * width..][..piece.len()],
+                            );
                         }
                     })?;
                 }

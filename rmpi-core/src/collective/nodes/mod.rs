@@ -126,7 +126,7 @@ impl<'a> Tiers<'a> {
     }
 
     /// A step of the leaders, which other ranks skip.
-    async fn across(&self, mut call: Collective<'_>) -> Result<()> {
+    async fn across(&mut self, mut call: Collective<'_>) -> Result<()> {
         if !self.leads() {
             return Ok(());
         }
@@ -139,7 +139,7 @@ impl<'a> Tiers<'a> {
     }
 
     /// Passes `len` bytes from one rank of this node to another, if they differ. Other ranks skip this.
-    async fn hand_over(&self, from: usize, to: usize, len: usize, data: &mut Vec<u8>) -> Result<()> {
+    async fn hand_over(&mut self, from: usize, to: usize, len: usize, data: &mut Vec<u8>) -> Result<()> {
         match self.map.near.own {
             _ if from == to => Ok(()),
             own if own == from => self.near().send(to, Buffer::bytes(data)).await,

@@ -23,8 +23,9 @@ impl Rounds<'_> {
     pub(super) fn reduce(&mut self, reduction: &mut Reduction<'_>, root: Option<usize>) -> Step {
         let (rank, size) = (self.link.rank(), self.link.size());
         let listens = root.is_none_or(|root| root == rank);
-        // The root of two ranks would wait for the other's half longer than it takes to combine that too.
-        if !(is_short(size, reduction.operand().len()) || size == 2 && root.is_some()) {
+        // Two ranks move as much either way. Dividing pays only if both would otherwise run a costly operator.
+        let is_pair = size == 2 && (root.is_some() || reduction.is_predefined());
+        if !(is_pair || is_short(size, reduction.operand().len())) {
             return self.fold_together(reduction, listens);
         }
         self.fold_alone(reduction, Operands::All(if listens { size } else { 0 }), root != Some(rank))

@@ -91,6 +91,23 @@ async fn a_dropped_receive_leaves_its_message_in_its_place(world: AsyncComm) -> 
     Ok(())
 }
 
+#[rmpi_async::test(ranks = [1, 2])]
+async fn a_receive_of_another_type_frees_the_sender_and_alters_nothing(world: AsyncComm) -> Result<()> {
+    let (source, bytes) = (left(&world), vec![7u8; 8 * LONG]);
+    let bools = world.receive_vec::<bool>(source, 0);
+    let too_short = world.receive_into(source, 1, vec![0u8; 4]);
+    let (refused, kept) = (world.receive::<u8>(source, 2), world.receive_vec::<bool>(source, 3));
+    try_join_all([0, 1, 2, 3].map(|tag| world.send(right(&world), tag, bytes.clone()))).await?;
+    world.barrier().await?;
+    drop((bools, too_short));
+    for tag in [0, 1] {
+        assert!(world.receive_vec::<u8>(source, tag).await?.0 == bytes);
+    }
+    assert_fails(refused.await, ErrorClass::Truncate);
+    assert!(kept.await?.0 == vec![true; bytes.len()]);
+    Ok(())
+}
+
 #[rmpi_async::test(ranks = 1)]
 async fn a_message_that_is_put_back_goes_to_a_receive_that_waits(world: AsyncComm) -> Result<()> {
     for len in LENGTHS {

@@ -94,6 +94,10 @@ impl Layout {
         self.dense
     }
 
+    pub(crate) fn has_bools(&self) -> bool {
+        self.geometry.plan.bools
+    }
+
     /// Whether the type is dense and any bytes are a valid value of it: it holds no `bool`.
     #[inline]
     pub fn is_plain(&self) -> bool {

@@ -34,10 +34,20 @@ impl Chains {
         self.link(item, Neighbours { before, after: NONE });
     }
 
-    /// Like [`push`](Self::push), but ahead of the first item that `follows`.
+    /// Like [`push`](Self::push), but ahead of the items for which `follows` holds, which are the last ones.
     pub(super) fn insert(&mut self, envelope: Envelope, item: u32, follows: impl Fn(u32) -> bool) {
-        let Some(after) = self.iter(envelope).find(|&other| follows(other)) else {
-            return self.push(envelope, item);
+        let ends = self.ends.get(&envelope.key()).filter(|ends| follows(ends.last));
+        let Some(&Ends { first: mut front, last: mut back }) = ends else { return self.push(envelope, item) };
+        // Items come back in their order or its reverse, so the place is near one end.
+        let after = loop {
+            if follows(front) {
+                break front;
+            }
+            let before = self.neighbours[back as usize].before;
+            if !follows(before) {
+                break back;
+            }
+            (front, back) = (self.neighbours[front as usize].after, before);
         };
         let before = std::mem::replace(&mut self.neighbours[after as usize].before, item);
         self.link(item, Neighbours { before, after });

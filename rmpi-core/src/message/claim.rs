@@ -20,7 +20,7 @@ use super::probe::Message;
 use super::request::Request;
 use super::status::Status;
 use super::unexpected::EarlyId;
-use crate::datatype::BufferMut;
+use crate::datatype::{BufferMut, Signature};
 use crate::error::{Error, Result};
 
 /// How many claims in a row may look longer than a blocking receive does, and find nothing. Posting a claim delays its
@@ -228,6 +228,12 @@ impl Stub {
     /// The outcome that receiving the message into `buffer` would have.
     pub(super) fn outcome(self, buffer: &BufferMut<'_>) -> Result<Status> {
         self.announcement.outcome(buffer, self.exact)
+    }
+
+    /// Whether the message fits `buffer`, and could be read back from there unchanged. A `bool` would alter a byte.
+    pub(super) fn survives_in(self, buffer: &BufferMut<'_>) -> bool {
+        let is_altered = self.announcement.signature == Signature::BYTES && buffer.layout().has_bools();
+        !is_altered && self.outcome(buffer).is_ok()
     }
 
     pub(super) fn status(self) -> Status {

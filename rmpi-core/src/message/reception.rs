@@ -1,7 +1,8 @@
 //! A receive that uses up its message only when its outcome is taken.
 //!
 //! A message that is at hand is only claimed until then. Any other is received at once, since its sender waits for
-//! that, and is put back with a copy of its data if the reception is dropped.
+//! that, and is put back with a copy of its data if the reception is dropped. If the landing could not give that data
+//! back as it came, it is received as bytes first.
 //!
 //! Invariant **Landed**: a landing's room is read, and the landing concluded, only after a receive into that room
 //! has succeeded. Until then the landing stays in the task that awaits the receive.
@@ -18,7 +19,8 @@ use super::procedure::{Pending, Procedure};
 use super::request::{Request, Transfer};
 use super::status::Status;
 use crate::datatype::BufferMut;
-use crate::error::{Error, Result};
+use crate::error;
+use crate::error::Result;
 use crate::ids::{Rank, Tag};
 
 /// Where a [`Reception`] puts its message, and what it makes of that.
@@ -50,7 +52,7 @@ enum Stage<L: Landing> {
 
 enum Catch<L: Landing> {
     AtHand(Held, L),
-    Misfit(Held, Error),
+    Staged(Received<Bytes>, L),
     Received(Received<L>),
 }
 
@@ -90,25 +92,58 @@ async fn catch<L: Landing>(claimed: Claimed, mut landing: L) -> Result<Catch<L>>
         return Ok(Catch::AtHand(held, landing));
     }
     // SAFETY: nothing is read.
-    if let Err(error) = unsafe { landing.room(held.status()) }.and_then(|room| stub.outcome(&room)) {
-        return Ok(Catch::Misfit(held, error));
+    let room = unsafe { landing.room(held.status()) };
+    Ok(if room.is_ok_and(|room| stub.survives_in(&room)) {
+        Catch::Received(Received::start(held, stub, landing).await?)
+    } else {
+        Catch::Staged(Received::start(held, stub, Bytes::default()).await?, landing)
+    })
+}
+
+/// The landing of a message as it was sent.
+#[derive(Default)]
+struct Bytes(Vec<u8>);
+
+impl Landing for Bytes {
+    type Output = Vec<u8>;
+
+    unsafe fn room(&mut self, Status { len, .. }: Status) -> Result<BufferMut<'_>> {
+        let room = self.0.try_reserve_exact(len - self.0.len());
+        room.map_err(|_| error!(NoMem, "cannot get memory for a message of {len} bytes"))?;
+        self.0.resize(len, 0);
+        Ok(BufferMut::bytes(&mut self.0))
     }
-    let message = held.into_message();
-    let receive = async move {
-        // SAFETY: the transfer ends before the landing is touched again (Landed).
-        let request = unsafe { message.start_receive(landing.room(stub.status())?) }?;
-        Transfer::new(request).await.map(|_| landing)
-    };
-    let mut received = Received { stub, landing: Some(Procedure::new(receive).start()) };
-    let outcome = received.landing.as_mut().expect("it was just made").end().await;
-    outcome.inspect_err(|_| received.landing = None)?;
-    Ok(Catch::Received(received))
+
+    unsafe fn conclude(self, _: Status) -> Result<Vec<u8>> {
+        Ok(self.0)
+    }
 }
 
 /// A message on which a receive has started. Dropping it puts that back.
 struct Received<L: Landing> {
     stub: Stub,
     landing: Option<Pending<L>>,
+}
+
+impl<L: Landing> Received<L> {
+    /// Ends when the receive does.
+    async fn start(held: Held, stub: Stub, mut landing: L) -> Result<Self> {
+        let message = held.into_message();
+        let receive = async move {
+            // SAFETY: the transfer ends before the landing is touched again (Landed).
+            let request = unsafe { message.start_receive(landing.room(stub.status())?) }?;
+            Transfer::new(request).await.map(|_| landing)
+        };
+        let mut received = Self { stub, landing: Some(Procedure::new(receive).start()) };
+        let outcome = received.landing.as_mut().expect("it was just made").end().await;
+        outcome.inspect_err(|_| received.landing = None)?;
+        Ok(received)
+    }
+
+    /// Uses the message up.
+    fn take(mut self) -> Result<(L, Stub)> {
+        Ok((self.landing.take().expect("its receive has succeeded").wait()?, self.stub))
+    }
 }
 
 impl<L: Landing> Drop for Received<L> {
@@ -158,10 +193,15 @@ impl<L: Landing> Catch<L> {
                 };
                 (landing, status)
             }
-            Catch::Misfit(held, error) => return Err(held.refuse(error)),
-            Catch::Received(mut received) => {
-                (received.landing.take().expect("its receive has succeeded").wait()?, received.stub.status())
+            Catch::Staged(received, mut landing) => {
+                let (Bytes(data), stub) = received.take()?;
+                // SAFETY: the room is only written.
+                let mut room = unsafe { landing.room(stub.status()) }?;
+                let status = stub.outcome(&room)?;
+                room.unpack(0, &data);
+                (landing, status)
             }
+            Catch::Received(received) => received.take().map(|(landing, stub)| (landing, stub.status()))?,
         };
         // SAFETY: Landed.
         unsafe { landing.conclude(status) }

@@ -268,7 +268,7 @@ pub trait Collectives: Communicator {
         /// All ranks' `value` combined: a number or struct, or an array or vector element by element.
         ///
         /// Operands are combined in the order of the ranks, and bracketed in a way that depends only on how many
-        /// there are. So a floating-point result has the same bits on every rank and in every run.
+        /// there are on each node. So a floating-point result has the same bits on every rank and in every run.
         fn all_reduce / start_all_reduce<V: [BufferMut], O: [Operation]>(&self, value: V, op: O) -> V {
             then(AllReduce { send: InPlace, receive: Owned(value), op }, |call| Ok(call.receive.0))
         }

@@ -13,12 +13,15 @@ chapters! {
     collectives
     communicators
     datatypes
+    errors
     hints
     keys
     messages
+    partitioned
     processes
     rsmpi
     running
+    sessions
     windows
 }
 

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmpi_core::comm::Comm;
-use rmpi_core::ensure;
 use rmpi_core::error::Site;
 use rmpi_safe::attribute::Carrier;
 use rmpi_safe::prelude::*;
@@ -29,7 +28,7 @@ impl AsyncComm {
     /// # Errors
     /// `Other` if MPI has been finalized.
     pub fn new(comm: impl Into<SimpleCommunicator>) -> Result<Self> {
-        ensure!(!rmpi_safe::is_finalized(), Other, "MPI has been finalized");
+        rmpi_core::runtime::check_open()?;
         Ok(Self::owning(comm.into()))
     }
 

@@ -214,6 +214,11 @@ pub(crate) fn delete_all() -> Result<()> {
     }
 }
 
+/// Lets attributes be set again after [`delete_all`].
+pub(crate) fn resume() {
+    hosts().finalized = false;
+}
+
 /// Stores the value unless the key has one, which is returned instead.
 fn insert<H: Host>(
     host: &H,

@@ -4,11 +4,11 @@ use std::ffi::{c_double, c_int};
 use std::string::FromUtf8Error;
 use std::sync::{Mutex, PoisonError};
 
-pub use rmpi_core::runtime::environment::info;
+pub use rmpi_core::runtime::environment::{hardware_info, info};
 use rmpi_core::runtime::{self, environment};
-pub use rmpi_core::runtime::{Threading, is_finalized, is_initialized};
+pub use rmpi_core::runtime::{Threading, is_finalized, is_initialized, is_main_thread};
 
-use crate::error::{OrPanic, Result};
+use crate::error::{AtCaller, OrPanic, Result};
 use crate::topology::SimpleCommunicator;
 
 /// This process's use of MPI, from [`initialize`] until the value is dropped.
@@ -58,7 +58,7 @@ impl Universe {
     #[doc(alias = "MPI_Finalize")]
     pub fn finalize(mut self) -> Result<()> {
         let Some(universe) = self.0.take() else { return Ok(()) };
-        universe.finalize()
+        universe.finalize().at_caller()
     }
 }
 

@@ -28,6 +28,7 @@ pub mod prelude;
 pub mod processes;
 pub mod raw;
 pub mod request;
+pub mod session;
 #[cfg(feature = "system-mpi")]
 pub mod system;
 pub mod topology;

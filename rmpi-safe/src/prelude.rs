@@ -14,6 +14,7 @@ pub use crate::point_to_point::SerializedMessages;
 pub use crate::point_to_point::{ANY_SOURCE, ANY_TAG, Messages, Route, SendMode, Status};
 pub use crate::processes::Processes;
 pub use crate::request::{OwnedRequest, PersistentRequest, PersistentRequests, RequestSet};
+pub use crate::session::Session;
 pub use crate::topology::{Color, CommunicatorConstructors, Rank, SimpleCommunicator};
 pub use crate::traits::*;
 pub use crate::window::{

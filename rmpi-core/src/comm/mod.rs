@@ -7,6 +7,7 @@
 mod arrange;
 mod card;
 mod duplicate;
+mod from_group;
 mod hints;
 mod inter;
 mod meeting;
@@ -19,6 +20,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use from_group::Founder;
 pub use hints::CommHints;
 pub(crate) use meeting::{Occasion, Rendezvous};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
@@ -110,6 +112,7 @@ impl Comm {
     fn child(&self, context: Context, shape: Option<Arc<Shape>>) -> Self {
         let child = Self::assemble(context, shape, Handling::default());
         child.set_handler(self.handler());
+        child.send_buffer().fall_back_on(self.send_buffer().session());
         child
     }
 

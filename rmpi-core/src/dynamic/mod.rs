@@ -12,7 +12,7 @@ mod spawn;
 
 pub use join::join;
 pub use port::{Port, PortName};
-pub(crate) use spawn::meet_parent;
+pub(crate) use spawn::{await_children, meet_parent};
 pub use spawn::{disconnect, forget_parent, parent};
 
 use crate::error::{Error, ErrorClass, Result};

@@ -55,7 +55,7 @@ impl Children {
 }
 
 /// A process that fails takes its children along. Any other outlives them, and reports the first that has failed.
-extern "C" fn await_children() {
+pub(crate) extern "C" fn await_children() {
     let member = Engine::running().member();
     if !member.has_left() || member.is_failing() {
         return;

@@ -13,6 +13,21 @@ pub(crate) const ASSERTED_KINDS: &str = "mpi_assert_memory_alloc_kinds";
 
 const RESTRICTED_KINDS: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
 
+fn is_supported(kind: &str) -> bool {
+    MEMORY_KINDS.split(',').chain(RESTRICTED_KINDS).any(|known| known == kind)
+}
+
+/// The kinds of memory that a session reports: the usual ones, and those that are `given` and supported.
+pub(crate) fn memory_kinds_for(given: &Info) -> String {
+    let is_given =
+        |kind: &&str| given.list(MEMORY_KINDS_KEY).is_some_and(|mut kinds| kinds.any(|other| other == *kind));
+    [MEMORY_KINDS]
+        .into_iter()
+        .chain(RESTRICTED_KINDS.into_iter().filter(is_given))
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
 /// One object's hints. Those given and those in use are kept apart.
 #[derive(Debug, Default)]
 pub(crate) struct Hints(Mutex<Record>);
@@ -48,7 +63,6 @@ impl Hints {
 
     /// Merges in hints whose values have been checked. `honours` decides on the object's own keys.
     pub(crate) fn record(&self, given: Info, honours: impl Fn(&str) -> bool) {
-        let is_supported = |kind| MEMORY_KINDS.split(',').chain(RESTRICTED_KINDS).any(|known| known == kind);
         let mut honoured = given.clone();
         honoured.retain(|key, _| match key {
             ASSERTED_KINDS => given.list(key).is_some_and(|mut kinds| kinds.all(is_supported)),

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 pub(crate) use file::FileSettings;
 pub use file::{AccessStyle, FileHints};
-pub(crate) use hints::{ASSERTED_KINDS, Hints, MEMORY_KINDS, MEMORY_KINDS_KEY};
+pub(crate) use hints::{ASSERTED_KINDS, Hints, MEMORY_KINDS, MEMORY_KINDS_KEY, memory_kinds_for};
 
 use crate::error;
 use crate::error::Result;

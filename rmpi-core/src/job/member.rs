@@ -191,14 +191,20 @@ impl Member {
         self.guests.wake();
     }
 
+    /// Tells them that this rank is done with the world, but goes on with sessions.
+    pub(crate) fn resume(&self) {
+        self.roster.resume(self.seat);
+        self.seats().iter().for_each(|&peer| self.doorbell(peer).ring());
+    }
+
     /// If so, all that `peer` wrote before it finalized is visible.
     #[inline]
     pub(crate) fn has_finalized(&self, peer: Peer) -> bool {
-        self.seat_of(peer).is_some_and(|seat| self.roster.has_finalized(seat))
+        self.seat_of(peer).is_some_and(|seat| self.roster.is_gone_for(seat, self.seat))
     }
 
     pub(crate) fn all_finalized(&self) -> bool {
-        self.roster.all_finalized()
+        self.roster.all_finalized() && !self.roster.is_needed(self.seat)
     }
 
     /// Whether rmpi's launcher has started this process.

@@ -41,7 +41,7 @@ const CONNECTED: u32 = 4;
 shared_struct! {
     struct Entry {
         doorbell: AtomicU32,
-        /// A `Stage`. It changes twice, so it does not disturb readers of the doorbell.
+        /// A `Stage`, as `stage` reads it. It seldom changes, so it does not disturb readers of the doorbell.
         stage: AtomicU32,
         /// Set when the rank has finalized and answers no more frames.
         left: AtomicU32,
@@ -55,6 +55,11 @@ pub(super) enum Stage {
     Joined,
     Finalized,
 }
+
+/// The stage of a rank that has finalized the world and goes on with sessions. It is `Joined` again.
+const RESUMED: u32 = 3;
+/// That of a rank that has finalized the world and will not go on.
+const GONE: u32 = 4;
 
 /// One process's view of the roster.
 #[derive(Debug)]
@@ -130,12 +135,48 @@ impl Roster {
 
     #[inline]
     pub(super) fn stage(&self, seat: Seat) -> Stage {
-        // Pairs with the release in `advance`.
-        match self.entry(seat).stage.load(Ordering::Acquire) {
+        match self.raw_stage(seat) {
             0 => Stage::Expected,
-            1 => Stage::Joined,
+            1 | RESUMED => Stage::Joined,
             _ => Stage::Finalized,
         }
+    }
+
+    #[inline]
+    fn raw_stage(&self, seat: Seat) -> u32 {
+        // Pairs with the releases in `advance`, `resume` and `retire`.
+        self.entry(seat).stage.load(Ordering::Acquire)
+    }
+
+    /// Whether `asker` can expect nothing more of `seat`. Once it has resumed, so may any other that still runs.
+    #[inline]
+    pub(super) fn is_gone_for(&self, seat: Seat, asker: Seat) -> bool {
+        match self.raw_stage(seat) {
+            GONE => true,
+            stage => stage == Stage::Finalized as u32 && self.raw_stage(asker) < RESUMED,
+        }
+    }
+
+    /// Counts `seat` as having finalized, and as going on.
+    pub(super) fn resume(&self, seat: Seat) {
+        self.entry(seat).left.store(0, Ordering::Relaxed);
+        let was_joined = self.entry(seat).stage.swap(RESUMED, Ordering::Release) == Stage::Joined as u32;
+        self.header().finalized.fetch_add(was_joined.into(), Ordering::SeqCst);
+    }
+
+    /// Notes that a rank which has finalized or resumed will not go on, and wakes all.
+    pub(super) fn retire(&self, seat: Seat) {
+        self.entry(seat).stage.store(GONE, Ordering::Release);
+        self.seats().for_each(|other| self.doorbell(other).ring());
+    }
+
+    /// Whether a rank that has resumed still needs the others, as far as `asker` must care.
+    pub(super) fn is_needed(&self, asker: Seat) -> bool {
+        self.raw_stage(asker) == GONE && self.seats().any(|seat| self.raw_stage(seat) == RESUMED)
+    }
+
+    fn seats(&self) -> impl Iterator<Item = Seat> {
+        (0..self.size as u32).map(Seat)
     }
 
     fn advance(&self, seat: Seat, from: Stage, count: &AtomicU32) -> bool {
@@ -153,7 +194,9 @@ impl Roster {
     }
 
     pub(super) fn finalize(&self, seat: Seat) {
-        self.advance(seat, Stage::Joined, &self.header().finalized);
+        if !self.advance(seat, Stage::Joined, &self.header().finalized) {
+            self.retire(seat);
+        }
     }
 
     pub(crate) fn has_finalized(&self, seat: Seat) -> bool {

@@ -184,7 +184,7 @@ impl<'a> Watch<'a> {
         self.check_roster()?;
         let (rank, seat) = (Rank::at(index), Seat(index as u32));
         match (exit, self.roster.stage(seat)) {
-            (Exit::Status(0), Stage::Finalized) => {}
+            (Exit::Status(0), Stage::Finalized) => self.roster.retire(seat),
             (Exit::Status(0), Stage::Joined) if self.relayed.is_none() => {
                 return Err(Failure::Unfinalized(rank));
             }
@@ -196,6 +196,7 @@ impl<'a> Watch<'a> {
             }
             // Nobody waits for this rank, and the others may still have results to write.
             (Exit::Status(status), Stage::Finalized) => {
+                self.roster.retire(seat);
                 self.failure.get_or_insert(Failure::Exited(rank, status));
             }
             (Exit::Status(status), _) if self.relayed.is_none() => return Err(Failure::Exited(rank, status)),

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Poll;
 
 use super::context::Context;
@@ -19,11 +19,15 @@ use crate::error::Result;
 use crate::ids::{Rank, Tag};
 use crate::{ensure, error};
 
-static PROCESS: SendBuffer = SendBuffer(Mutex::new(None));
+static PROCESS: SendBuffer = SendBuffer { attached: Mutex::new(None), session: OnceLock::new() };
 
-/// The place where the process, or one communicator, may have a buffer attached for buffered sends.
+/// The place where the process, a session or a communicator may have a buffer attached for buffered sends.
 #[derive(Debug, Default)]
-pub struct SendBuffer(Mutex<Option<Arc<Space>>>);
+pub struct SendBuffer {
+    attached: Mutex<Option<Arc<Space>>>,
+    /// That of the session which a communicator descends from.
+    session: OnceLock<Arc<Self>>,
+}
 
 #[derive(Debug)]
 struct Space {
@@ -56,7 +60,7 @@ impl SendBuffer {
     #[doc(alias = "MPI_BUFFER_AUTOMATIC")]
     pub const AUTOMATIC: usize = usize::MAX;
 
-    /// The process's, which serves every communicator that has none of its own.
+    /// The process's, which serves every communicator that has none of its own or of its session's.
     pub fn of_process() -> &'static Self {
         &PROCESS
     }
@@ -66,9 +70,9 @@ impl SendBuffer {
     /// # Errors
     /// `Buffer` if a buffer is attached already.
     #[track_caller]
-    #[doc(alias("MPI_Buffer_attach", "MPI_Comm_attach_buffer"))]
+    #[doc(alias("MPI_Buffer_attach", "MPI_Comm_attach_buffer", "MPI_Session_attach_buffer"))]
     pub fn attach(&self, size: usize) -> Result<()> {
-        let mut attached = lock(&self.0);
+        let mut attached = lock(&self.attached);
         if let Some(old) = attached.as_ref().map(|space| space.size) {
             let error = error!(Buffer, "cannot attach a buffer of {size} bytes beside one of {old} bytes");
             return Err(error.at_caller());
@@ -84,16 +88,16 @@ impl SendBuffer {
 
     /// Takes the buffer away, waits until its messages have left, and returns its size. `None` if there is none.
     #[track_caller]
-    #[doc(alias("MPI_Buffer_detach", "MPI_Comm_detach_buffer"))]
+    #[doc(alias("MPI_Buffer_detach", "MPI_Comm_detach_buffer", "MPI_Session_detach_buffer"))]
     pub fn detach(&self) -> Option<usize> {
-        let space = lock(&self.0).take()?;
+        let space = lock(&self.attached).take()?;
         space.flush();
         Some(space.size)
     }
 
     /// Waits until the messages that are in the buffer now have left.
     #[track_caller]
-    #[doc(alias("MPI_Buffer_flush", "MPI_Comm_flush_buffer"))]
+    #[doc(alias("MPI_Buffer_flush", "MPI_Comm_flush_buffer", "MPI_Session_flush_buffer"))]
     pub fn flush(&self) {
         if let Some(space) = self.space() {
             space.flush();
@@ -101,13 +105,26 @@ impl SendBuffer {
     }
 
     /// Starts a [`flush`](Self::flush).
-    #[doc(alias("MPI_Buffer_iflush", "MPI_Comm_iflush_buffer"))]
+    #[doc(alias("MPI_Buffer_iflush", "MPI_Comm_iflush_buffer", "MPI_Session_iflush_buffer"))]
     pub fn start_flush(&self) -> Request {
         self.space().map_or(Request::COMPLETE, |space| space.start_flush())
     }
 
+    /// That of the session, if this is the place of a communicator that descends from one.
+    pub(crate) fn session(&self) -> Option<&Arc<Self>> {
+        self.session.get()
+    }
+
+    /// Gives the place of a new communicator its [`session`](Self::session).
+    #[inline]
+    pub(crate) fn fall_back_on(&self, session: Option<&Arc<Self>>) {
+        if let Some(session) = session {
+            self.session.get_or_init(|| Arc::clone(session));
+        }
+    }
+
     fn space(&self) -> Option<Arc<Space>> {
-        lock(&self.0).clone()
+        lock(&self.attached).clone()
     }
 }
 
@@ -161,7 +178,8 @@ impl Context {
     pub(super) fn send_buffered(&self, destination: Rank, tag: Tag, data: Buffer<'_>) -> Result<()> {
         let len = data.len();
         self.engine().check_open()?;
-        let space = self.send_buffer().space().or_else(|| PROCESS.space());
+        let own = self.send_buffer();
+        let space = own.space().or_else(|| own.session()?.space()).or_else(|| PROCESS.space());
         let space =
             space.ok_or_else(|| error!(Buffer, "a buffered send of {len} bytes needs an attached buffer"))?;
         let reservation = loop {

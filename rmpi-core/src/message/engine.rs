@@ -278,7 +278,10 @@ impl Engine {
         }
         self.change(|exchange| {
             exchange.transport.rings.count_sources();
-            for peer in left {
+            // This rank may have outlived the world since it looked.
+            let is_gone =
+                |&peer: &Peer| self.member.seat_of(peer).is_none() || self.member.has_finalized(peer);
+            for peer in left.into_iter().filter(is_gone) {
                 while exchange.drain(peer) {}
                 self.departed[peer.index()].store(true, Ordering::Release);
             }
@@ -295,6 +298,32 @@ impl Engine {
     pub(super) fn is_hopeless(&self, work: &Work) -> Option<Peer> {
         let Work::Receive(receiving) = work else { return None };
         receiving.awaited().filter(|&peer| self.has_departed(peer))
+    }
+
+    /// Finishes the tasks and sends that nobody waits for any more.
+    #[track_caller]
+    pub(crate) fn finish_detached(&self) {
+        self.finish_all(|work, owner| {
+            let is_ours =
+                matches!(work, Work::Send(_)) || matches!(work, Work::Task(task) if !task.is_service);
+            is_ours && matches!(owner, Owner::Detached(_))
+        });
+    }
+
+    /// Has this rank count as finalized for the world, and go on for sessions: in place of `finalize`, or after it.
+    pub(crate) fn outlive_world(&self) {
+        if self.member.system().is_some() {
+            // Its peers on other nodes have no way to tell the two apart, so the real end is the only one.
+            return;
+        }
+        self.change(|exchange| {
+            self.member.resume();
+            exchange.protocol.reopen();
+            for &peer in self.member.seats() {
+                self.departed[peer.index()].store(false, Ordering::Relaxed);
+            }
+        });
+        self.closed.store(false, Ordering::Relaxed);
     }
 
     /// Finishes what nobody waits for any more, starts nothing else, and waits until all ranks have done so.

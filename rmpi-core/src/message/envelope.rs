@@ -19,6 +19,9 @@ impl ContextId {
     /// All ranks use the same id, as none of these messages leaves its rank.
     pub(crate) const SELF: Self = Self(1 << Self::LANE_BITS);
 
+    /// Where the ranks of a job meet to make communicators that have no parent.
+    pub(crate) const LOBBY: Self = Self(2 << Self::LANE_BITS);
+
     /// The `serial`th id, counting from one, that `maker` has made.
     pub(super) fn new(maker: Peer, serial: u64) -> Self {
         Self((serial << Self::PEER_BITS | u64::from(maker.0)) << Self::LANE_BITS)

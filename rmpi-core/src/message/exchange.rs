@@ -43,6 +43,8 @@ pub(super) struct Limits {
 pub(super) struct Link {
     /// What is left of the buffer space that the peer has promised us.
     pub(super) credit: usize,
+    /// Credit that is out of use because the rank has finalized.
+    pub(super) withheld: usize,
     /// Sends that have not started or, if eager, finished, in the order in which they must match.
     pub(super) ordered: VecDeque<OperationId>,
     /// Accepted sends, which later messages may overtake.

@@ -25,7 +25,7 @@ impl Request {
     /// A request that is complete once the trigger is gone. Dropping or cancelling it tells nobody.
     ///
     /// # Errors
-    /// `Other` unless MPI is initialized.
+    /// `Other` unless the world or a session is in use.
     #[doc(alias = "MPI_Grequest_start")]
     pub fn generalized() -> Result<(Self, Trigger)> {
         let engine = Engine::get().ok_or_else(|| error!(Other, "MPI has not been initialized"))?;

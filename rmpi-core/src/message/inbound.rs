@@ -395,7 +395,13 @@ impl Protocol {
             self.refuse(announcement);
         }
         // Without credit every send takes the path that checks the phase.
-        self.links.iter_mut().for_each(|link| link.credit = 0);
+        self.links.iter_mut().for_each(|link| link.withheld += std::mem::take(&mut link.credit));
+    }
+
+    /// Undoes [`close`](Self::close), for what starts from now on.
+    pub(super) fn reopen(&mut self) {
+        self.phase = Phase::Open;
+        self.links.iter_mut().for_each(|link| link.credit += std::mem::take(&mut link.withheld));
     }
 
     /// Ends the receives that have not matched, when nothing more can come.
@@ -438,7 +444,7 @@ impl Protocol {
             Frame::Accept { send, receive, lends } => self.on_accept(send, receive, lends),
             Frame::Refuse { send } => self.on_refuse(send),
             Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
-            Frame::Credit { .. } => {}
+            Frame::Credit { bytes } => self.links[peer.index()].withheld += bytes,
         }
         false
     }

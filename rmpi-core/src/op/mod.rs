@@ -6,6 +6,7 @@
 mod arithmetic;
 mod kernel;
 mod operator;
+mod pair;
 mod predefined;
 mod reducer;
 #[cfg(test)]
@@ -14,5 +15,6 @@ mod user;
 
 pub use kernel::AccumulateKernel;
 pub use operator::Operator;
+pub use pair::value_index;
 pub use predefined::Op;
 pub use reducer::Reducer;

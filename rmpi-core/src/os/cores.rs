@@ -1,6 +1,6 @@
 //! The cores on which a thread may run.
 
-use std::io;
+use std::{fs, io};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
@@ -30,6 +30,14 @@ impl Cores {
     /// The members in ascending order, starting at `first` and wrapping round.
     pub(crate) fn starting_at(&self, first: usize) -> impl Iterator<Item = usize> + Clone {
         (first..first + MAX_CORES).map(|core| core % MAX_CORES).filter(|&core| self.0.is_set(core))
+    }
+
+    /// Whether all lie in one `part` of the machine, which is `core` or `package`. Unknown without sysfs.
+    pub(crate) fn share(&self, part: &str) -> Option<bool> {
+        let mates =
+            |core| fs::read(format!("/sys/devices/system/cpu/cpu{core}/topology/{part}_cpus_list")).ok();
+        let lists: Vec<_> = self.starting_at(0).map(mates).collect::<Option<_>>()?;
+        Some(lists.iter().all(|list| *list == lists[0]))
     }
 
     /// Confines the calling thread to these cores. It runs on one of them when this returns.

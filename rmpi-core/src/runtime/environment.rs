@@ -3,12 +3,13 @@
 use std::env;
 use std::time::Duration;
 
-use super::{Threading, threading};
+use super::{Threading, threading, users};
 use crate::error::Error;
 use crate::ids::Rank;
 use crate::info::{Info, MEMORY_KINDS, MEMORY_KINDS_KEY};
 use crate::job::{Failure, Member};
 use crate::message::Engine;
+use crate::os::cores::Cores;
 use crate::os::machine;
 
 fn member() -> Option<&'static Member> {
@@ -53,12 +54,6 @@ pub fn app_number() -> Option<usize> {
 #[doc(alias("MPI_INFO_ENV", "MPI_Info_create_env"))]
 pub fn info() -> Info {
     let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let level = |threading| match threading {
-        Threading::Single => "MPI_THREAD_SINGLE",
-        Threading::Funneled => "MPI_THREAD_FUNNELED",
-        Threading::Serialized => "MPI_THREAD_SERIALIZED",
-        Threading::Multiple => "MPI_THREAD_MULTIPLE",
-    };
     let pairs = [
         ("command", words.next()),
         ("argv", (words.len() > 0).then(|| words.collect::<Vec<_>>().join(" "))),
@@ -66,14 +61,31 @@ pub fn info() -> Info {
         ("host", String::from_utf8(host_name()).ok()),
         ("arch", Some(env::consts::ARCH.to_owned())),
         (MEMORY_KINDS_KEY, Some(MEMORY_KINDS.to_owned())),
-        ("thread_level", threading().ok().map(|threading| level(threading).to_owned())),
+        (Threading::KEY, threading().ok().map(|threading| threading.name().to_owned())),
         ("maxprocs", member().map(|member| member.program_size().to_string())),
     ];
     Info::of_present(pairs)
 }
 
+/// For each kind of hardware, whether the calling thread is confined to one instance of it now.
+///
+/// The keys are `rmpi://machine`, `rmpi://package`, `rmpi://core` and `rmpi://hardware_thread`, and the values `true`
+/// or `false`. A key whose value is not known is left out.
+#[doc(alias = "MPI_Get_hw_resource_info")]
+pub fn hardware_info() -> Info {
+    let cores = Cores::allowed();
+    let confined = [
+        ("rmpi://machine", Some(true)),
+        ("rmpi://package", cores.and_then(|cores| cores.share("package"))),
+        ("rmpi://core", cores.and_then(|cores| cores.share("core"))),
+        ("rmpi://hardware_thread", cores.map(|cores| cores.count() == 1)),
+    ];
+    Info::of_present(confined.map(|(key, is_confined)| (key, is_confined.as_ref().map(bool::to_string))))
+}
+
 /// Ends the whole job. Of all ranks' failures the first is printed, and sets the exit status.
 pub fn fail(failure: &Failure) -> ! {
+    users::note_failure();
     match member() {
         Some(member) => member.fail(failure),
         None => failure.exit(),
@@ -84,21 +96,4 @@ pub fn fail(failure: &Failure) -> ! {
 pub fn give_up(error: &Error) -> ! {
     let rank = Rank::at(member().map_or(0, |member| member.peer().index()));
     fail(&Failure::Failed(rank, format!("{error:?}")))
-}
-
-impl From<i32> for Threading {
-    /// The level with this number, counting from 0 for `Single`.
-    ///
-    /// # Panics
-    /// If there is none.
-    #[track_caller]
-    fn from(level: i32) -> Self {
-        match level {
-            0 => Self::Single,
-            1 => Self::Funneled,
-            2 => Self::Serialized,
-            3 => Self::Multiple,
-            _ => panic!("{level} is not a level of thread support"),
-        }
-    }
 }

@@ -1,40 +1,35 @@
 //! Starting and ending MPI in a process.
 
 pub mod environment;
+mod session;
 #[cfg(feature = "system-mpi")]
 pub mod system;
+mod threading;
+mod users;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, ThreadId};
 
-use crate::attribute::{self, Host};
+pub use session::{NODE_SET, OpenSession, SELF_SET, Session, WORLD_SET};
+pub use threading::Threading;
+
+use crate::attribute::Host;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::group::Group;
+use crate::ids::Rank;
 use crate::job::Member;
 use crate::message::{ContextId, Engine};
-use crate::{dynamic, ensure, error};
-
-/// How a program says that it will use threads. rmpi is always thread-safe, and reports the level asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Threading {
-    /// There is one thread.
-    Single,
-    /// Only the thread that initialized calls MPI.
-    Funneled,
-    /// Threads call MPI one at a time.
-    Serialized,
-    /// Threads call MPI as they like.
-    Multiple,
-}
+use crate::{dynamic, error};
 
 struct Predefined {
     world: Comm,
     own: Comm,
     threading: Threading,
+    main_thread: ThreadId,
 }
 
-static ATTEMPTED: AtomicBool = AtomicBool::new(false);
 static PREDEFINED: OnceLock<Predefined> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 
@@ -55,18 +50,13 @@ impl Universe {
     }
 
     fn initialize_as(threading: Threading, join: impl FnOnce() -> Result<Member>) -> Result<Self> {
-        ensure!(
-            !ATTEMPTED.swap(true, Ordering::Relaxed),
-            Other,
-            "MPI can be initialized only once in a process"
-        );
-        let member = Engine::start(join()?)?.member();
+        let member = users::begin_world(join)?.member();
         let world = Comm::new(ContextId::WORLD, Group::world(member.size()));
         let own = Comm::of_self(Group::from_peers([member.peer()]));
         world.set_name("MPI_COMM_WORLD");
         own.set_name("MPI_COMM_SELF");
         dynamic::meet_parent(&world)?;
-        PREDEFINED.get_or_init(|| Predefined { world, own, threading });
+        PREDEFINED.get_or_init(|| Predefined { world, own, threading, main_thread: thread::current().id() });
         Ok(Self(()))
     }
 
@@ -75,7 +65,8 @@ impl Universe {
         world().expect("a universe is initialized").clone()
     }
 
-    /// Deletes all attributes, finishes detached operations and waits for every rank to do the same.
+    /// Deletes all attributes, finishes detached operations and waits for every rank to do the same. While a
+    /// session is open, it only deletes the attributes of the predefined communicators.
     ///
     /// # Errors
     /// The first that a delete callback returns. MPI is finalized all the same.
@@ -83,9 +74,9 @@ impl Universe {
     #[doc(alias = "MPI_Finalize")]
     pub fn finalize(self) -> Result<()> {
         let Predefined { world, own, .. } = predefined()?;
-        let outcome = own.delete_attributes().and(world.delete_attributes()).and(attribute::delete_all());
+        let outcome = own.delete_attributes().and(world.delete_attributes());
         dynamic::forget_parent();
-        Engine::running().finalize();
+        let outcome = outcome.and(users::end_world());
         FINALIZED.store(true, Ordering::Relaxed);
         outcome
     }
@@ -113,13 +104,30 @@ pub fn threading() -> Result<Threading> {
     Ok(predefined()?.threading)
 }
 
-/// Whether MPI has been initialized. That stays so after finalization.
+/// This process's place in a group, if it has one.
+#[doc(alias = "MPI_Group_rank")]
+pub fn own_rank_in(group: &Group) -> Option<Rank> {
+    group.rank_of(Engine::get()?.member().peer())
+}
+
+/// Whether this thread has initialized the world model.
+#[doc(alias = "MPI_Is_thread_main")]
+pub fn is_main_thread() -> bool {
+    PREDEFINED.get().is_some_and(|predefined| predefined.main_thread == thread::current().id())
+}
+
+/// Fails with `Other` unless the world or a session can communicate.
+pub fn check_open() -> Result<()> {
+    Engine::get().ok_or_else(|| error!(Other, "MPI has not been initialized"))?.check_open()
+}
+
+/// Whether the world model has been initialized. That stays so after finalization.
 #[doc(alias = "MPI_Initialized")]
 pub fn is_initialized() -> bool {
     PREDEFINED.get().is_some()
 }
 
-/// Whether MPI has been finalized.
+/// Whether the world model has been finalized.
 #[doc(alias = "MPI_Finalized")]
 pub fn is_finalized() -> bool {
     FINALIZED.load(Ordering::Relaxed)
@@ -128,6 +136,7 @@ pub fn is_finalized() -> bool {
 /// Ends the whole job with the status `code`.
 #[doc(alias = "MPI_Abort")]
 pub fn abort(code: i32) -> ! {
+    users::note_failure();
     match Engine::get() {
         Some(engine) => engine.member().abort(code),
         None => std::process::exit(code),

@@ -58,6 +58,14 @@ pub struct UncommittedDatatypeRef<'a>(pub(super) &'a Layout);
 /// A datatype that lives as long as the process.
 pub type SystemDatatype = DatatypeRef<'static>;
 
+/// The datatype of a `#[repr(C)]` struct of a value and an index, if `Op::MinLoc` and `Op::MaxLoc` are defined on that.
+///
+/// In typed code a tuple or a struct that derives `Equivalence` does the same.
+#[doc(alias = "MPI_Type_get_value_index")]
+pub fn value_index(value: impl Datatype, index: impl Datatype) -> Option<SystemDatatype> {
+    rmpi_core::op::value_index(layout_of(&value), layout_of(&index)).map(DatatypeRef)
+}
+
 /// Implements the traits of a type that derefs to a layout, and keeps it alive.
 macro_rules! handles {
     ($($handle:ty, duplicated as $duplicate:ty, from |$layout:ident| $make:expr;)*) => {$(

@@ -25,7 +25,9 @@ pub use buffer::{AsDatatype, Buffer, BufferMut, Collection, Pointer, PointerMut,
 pub use dynamic::{DynBuffer, DynBufferMut};
 pub use equivalence::Equivalence;
 pub(crate) use handle::layout_of;
-pub use handle::{Datatype, DatatypeRef, SystemDatatype, UncommittedDatatype, UncommittedDatatypeRef};
+pub use handle::{
+    Datatype, DatatypeRef, SystemDatatype, UncommittedDatatype, UncommittedDatatypeRef, value_index,
+};
 pub use pack::{pack, pack_into, unpack_from};
 pub use partition::{
     Partition, PartitionMut, Partitioned, PartitionedBuffer, PartitionedBufferMut, lower_partition,
@@ -35,7 +37,7 @@ pub use plain::{Plain, bytes_of, bytes_of_mut, lower_plain, lower_plain_mut};
 pub use rmpi_core::datatype::{
     Block, Buffer as Elements, BufferMut as ElementsMut, Combiner, Contents, Darray, DarrayAxis,
     Datatype as OwnedDatatype, Distribution, Field, Layout, Order, Primitive, Representation, Signature,
-    Subarray, SubarrayAxis,
+    Subarray, SubarrayAxis, address_add, address_difference,
 };
 pub use rmpi_macros::{Equivalence, Plain};
 pub use selection::Selection;

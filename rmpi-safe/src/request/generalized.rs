@@ -48,7 +48,7 @@ impl<T: Send> OwnedRequest<T> {
     /// ```
     ///
     /// # Errors
-    /// `Other` unless MPI is initialized.
+    /// `Other` unless the world or a session is in use.
     #[track_caller]
     #[doc(alias = "MPI_Grequest_start")]
     pub fn generalized(on_cancel: impl Fn(bool) + Send + Sync + 'static) -> Result<(Self, Completer<T>)> {

@@ -110,6 +110,18 @@ impl<T> RequestSet<T> {
     pub fn test_all(&mut self) -> Option<Result<Vec<T>>> {
         if self.0.test_all() { Some(self.wait_all()) } else { None }
     }
+
+    /// The keys of the requests that are complete, after one pass of progress. All stay in the set.
+    #[doc(alias("MPI_Request_get_status_any", "MPI_Request_get_status_some"))]
+    pub fn complete_keys(&self) -> Vec<usize> {
+        message::Request::test_some(self.0.iter().map(|(key, request)| (key, request.as_ref())))
+    }
+
+    /// Whether all requests are complete, after one pass of progress. All stay in the set.
+    #[doc(alias = "MPI_Request_get_status_all")]
+    pub fn is_complete(&self) -> bool {
+        message::Request::test_all(self.0.iter().map(|(_, request)| request.as_ref()))
+    }
 }
 
 impl<T> Default for RequestSet<T> {

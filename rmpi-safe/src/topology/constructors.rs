@@ -13,6 +13,10 @@ use crate::error::{AtCaller, On, Result};
 use crate::info::Info;
 use crate::request::OwnedRequest;
 
+fn graph(neighbors: &[impl AsRef<[Rank]>]) -> Result<Graph> {
+    Graph::new(neighbors.iter().map(|list| list.as_ref().iter().copied().map(ids::Rank)))
+}
+
 /// More constructors, for every communicator. All are collective, and every rank keeps its place in a topology.
 ///
 /// If arguments or hints are invalid on one rank, or differ where they must agree, the call fails on all.
@@ -126,14 +130,22 @@ pub trait CommunicatorConstructors: Communicator {
     ///
     /// All ranks pass the whole graph.
     #[track_caller]
-    #[doc(alias("MPI_Graph_create", "MPI_Graph_map"))]
+    #[doc(alias = "MPI_Graph_create")]
     fn create_graph_communicator(
         &self,
         neighbors: &[impl AsRef<[Rank]>],
     ) -> Result<Option<GraphCommunicator>> {
-        let graph = Graph::new(neighbors.iter().map(|list| list.as_ref().iter().copied().map(ids::Rank)));
-        let comm = self.as_core().create_graph(graph).wait().on(self.as_core()).at_caller()?;
+        let comm = self.as_core().create_graph(graph(neighbors)).wait().on(self.as_core()).at_caller()?;
         Ok(comm.map(|comm| GraphCommunicator(CommunicatorHandle::owned(comm))))
+    }
+
+    /// The rank that this process would have in that communicator, if any. It is local.
+    #[track_caller]
+    #[doc(alias = "MPI_Graph_map")]
+    fn graph_map(&self, neighbors: &[impl AsRef<[Rank]>]) -> Result<Option<Rank>> {
+        let comm = self.as_core();
+        let place = graph(neighbors).and_then(|_| comm.place_in_topology(neighbors.len()));
+        Ok(place.on(comm).at_caller()?.map(|rank| rank.0))
     }
 
     /// A communicator with a directed graph, of which each rank passes its own edges.

@@ -65,8 +65,7 @@ pub trait Group: AsGroup {
     /// This process's rank, if it is a member.
     #[doc(alias = "MPI_Group_rank")]
     fn rank(&self) -> Option<Rank> {
-        let own = runtime::self_comm().ok()?.group();
-        own.translate(ids::Rank(0), self.as_core()).or_panic().map(|rank| rank.0)
+        runtime::own_rank_in(self.as_core()).map(|rank| rank.0)
     }
 
     /// This group's members, then those of `other` that it lacks.

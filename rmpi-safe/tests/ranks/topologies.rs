@@ -154,3 +154,11 @@ fn balanced_dimensions_are_as_close_as_a_search_finds() {
         assert!(balance_dimensions(ranks, dims).is_err(), "{ranks} ranks in {dims:?}");
     }
 }
+
+#[rmpi_safe::test(ranks = 3)]
+fn mapping_a_graph_gives_the_rank_that_creating_it_does(world: SimpleCommunicator) -> Result<()> {
+    let made = world.create_graph_communicator(&[[1], [0]])?;
+    assert_eq!(world.graph_map(&[[1], [0]])?, made.map(|comm| comm.rank()));
+    assert!(world.graph_map(&[[0]; 4]).is_err() && world.graph_map(&[[1]]).is_err());
+    Ok(())
+}

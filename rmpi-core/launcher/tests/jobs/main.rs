@@ -9,6 +9,7 @@ mod joining;
 mod output;
 mod resources;
 mod self_launch;
+mod sessions;
 mod spawning;
 mod subject;
 mod tools;

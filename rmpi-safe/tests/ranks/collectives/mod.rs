@@ -1,6 +1,7 @@
 //! Collectives, against what one process would compute from all ranks' data.
 
 mod between_groups;
+mod forms;
 mod mistakes;
 mod movement;
 mod neighbors;

@@ -155,3 +155,31 @@ fn predefined_operators_take_pairs_booleans_and_scattered_buffers(world: SimpleC
         Ok(())
     })
 }
+
+#[rmpi_safe::test(ranks = 3)]
+fn the_datatype_of_a_value_and_an_index_is_a_c_struct_that_minloc_takes(
+    world: SimpleCommunicator,
+) -> Result<()> {
+    use rmpi_safe::datatype::{ElementsMut, address_add, address_difference, address_of, value_index};
+    #[repr(C)]
+    struct Pair(i16, u64);
+
+    let pair = value_index(i16::equivalent_datatype(), u64::equivalent_datatype()).unwrap();
+    assert!(pair.is(&value_index(i16::equivalent_datatype(), u64::equivalent_datatype()).unwrap()));
+    assert_eq!((pair.packed_len(3)?, pair.extent()), (30, size_of::<Pair>() as isize));
+    let sample = Pair(0, 0);
+    let (start, index) = (address_of(&sample.0) as isize, address_of(&sample.1) as isize);
+    assert_eq!((address_difference(index, start), address_add(start, 8)), (8, index));
+
+    let mut bytes = [0u8; 16];
+    bytes[..2].copy_from_slice(&(world.rank() as i16 - 1).abs().to_ne_bytes());
+    bytes[8..].copy_from_slice(&(world.rank() as u64).to_ne_bytes());
+    let receive = &mut ElementsMut::within(&mut bytes, 0, 1, &pair)?;
+    world.collective(AllReduce { send: InPlace, receive, op: Op::MinLoc })?;
+    assert_eq!((&bytes[..2], &bytes[8..]), (&[0; 2][..], &1u64.to_ne_bytes()[..]));
+
+    assert_eq!(value_index(f64::equivalent_datatype(), i32::equivalent_datatype()).unwrap().extent(), 16);
+    assert!(value_index(f64::equivalent_datatype(), f32::equivalent_datatype()).is_none());
+    assert!(value_index(pair, i32::equivalent_datatype()).is_none());
+    Ok(())
+}

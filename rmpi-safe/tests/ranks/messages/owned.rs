@@ -181,3 +181,14 @@ fn a_failure_in_a_set_belongs_to_its_request(world: SimpleCommunicator) -> Resul
     assert_eq!(set.wait_all()?.len(), 2);
     Ok(())
 }
+
+#[rmpi_safe::test(ranks = 1)]
+fn a_set_tells_which_requests_are_complete_and_keeps_them(world: SimpleCommunicator) -> Result<()> {
+    let mut set = (0..3).map(|tag| world.start_receive::<u8>(0, tag)).collect::<Result<RequestSet<_>>>()?;
+    assert!(set.complete_keys().is_empty());
+    world.send_to(0, 2, &2u8).and(world.send_to(0, 0, &0u8))?;
+    assert_eq!((set.complete_keys(), set.is_complete(), set.len()), (vec![0, 2], false, 3));
+    world.send_to(0, 1, &1u8)?;
+    assert!(set.is_complete() && set.wait_all()?.iter().map(|(value, _)| *value).eq(0..3));
+    Ok(())
+}

@@ -1,5 +1,7 @@
 //! The test attribute, and facts about the library and the job.
 
+mod sessions;
+
 use rmpi_safe::prelude::*;
 use rmpi_safe::{Threading, environment};
 
@@ -39,4 +41,23 @@ fn the_clock_and_the_versions_need_no_initializing() {
     assert!((1e-10..0.1).contains(&rmpi_safe::time_resolution()));
     assert_eq!(environment::version(), (5, 0));
     assert!(environment::library_version().unwrap().starts_with("rmpi "));
+}
+
+#[rmpi_safe::test(ranks = 1)]
+fn the_main_thread_is_the_one_that_initialized(_world: SimpleCommunicator) {
+    assert!(environment::is_main_thread());
+    assert!(!std::thread::spawn(environment::is_main_thread).join().unwrap());
+}
+
+#[test]
+fn confinement_to_a_part_of_the_machine_implies_that_to_the_larger_ones() {
+    let info = environment::hardware_info();
+    let parts = ["hardware_thread", "core", "package", "machine"];
+    let confined: Vec<bool> =
+        parts.iter().filter_map(|part| info.get(&format!("rmpi://{part}"))?.parse().ok()).collect();
+    assert!(
+        confined.len() == info.len() && confined.is_sorted() && confined.last() == Some(&true),
+        "{info:?}"
+    );
+    assert!(!confined[0] || std::thread::available_parallelism().unwrap().get() == 1);
 }

@@ -39,7 +39,11 @@ impl Protocol {
         if self.phase != Phase::Open {
             return;
         }
-        let envelope = self.early[message.0 as usize].announcement.envelope;
+        let Early { announcement: Announcement { envelope, .. }, is_withdrawn, .. } =
+            self.early[message.0 as usize];
+        if is_withdrawn {
+            return self.give_back(message);
+        }
         match self.posted.take(envelope) {
             Some(id) if self.is_claim(id) => self.grant(id, message),
             Some(id) => self.begin_early(id, message),
@@ -253,7 +257,12 @@ impl Stub {
     /// Puts the message back after a receive has started on it. All its data must then be [fed](Self::feed).
     pub(super) fn put_back(self) {
         let announcement = Announcement { offer: None, buffered: false, ..self.announcement };
-        let early = Early { announcement, data: SmallVec::with_capacity(announcement.len), age: self.age };
+        let early = Early {
+            announcement,
+            data: SmallVec::with_capacity(announcement.len),
+            age: self.age,
+            is_withdrawn: false,
+        };
         Engine::running().change(|exchange| {
             let protocol = &mut exchange.protocol;
             let message = EarlyId(protocol.early.insert(early) as u32);

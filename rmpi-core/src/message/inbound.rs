@@ -70,6 +70,8 @@ pub(super) struct Early {
     pub(super) data: SmallVec<[u8; 32]>,
     /// Its place in the order in which messages were kept.
     pub(super) age: u64,
+    /// Whether its sender has asked for it back while it was claimed.
+    pub(super) is_withdrawn: bool,
 }
 
 /// Where the rest of an eager message goes.
@@ -232,7 +234,7 @@ impl Protocol {
     }
 
     pub(super) fn begin_early(&mut self, id: OperationId, message: EarlyId) {
-        let Early { announcement, data, age } = self.early.remove(message.0 as usize);
+        let Early { announcement, data, age, .. } = self.early.remove(message.0 as usize);
         if let Some(feed) = self.feeds.get_mut(&age) {
             *feed = Stream::Receive(id);
         }
@@ -358,7 +360,7 @@ impl Protocol {
         let mut data = SmallVec::with_capacity(if announcement.buffered { announcement.len } else { 0 });
         data.extend_from_slice(start);
         self.kept += 1;
-        EarlyId(self.early.insert(Early { announcement, data, age: self.kept }) as u32)
+        EarlyId(self.early.insert(Early { announcement, data, age: self.kept, is_withdrawn: false }) as u32)
     }
 
     fn refuse(&mut self, message: Announcement) {
@@ -369,16 +371,21 @@ impl Protocol {
     }
 
     fn on_withdraw(&mut self, peer: Peer, envelope: Envelope, send: OperationId) {
-        let is_it = |message: &EarlyId| {
-            let announcement = self.early[message.0 as usize].announcement;
-            announcement.peer == peer && announcement.offer == Some(send)
-        };
-        let found = self.unexpected.with_envelope(envelope).find(is_it);
+        let is_it = |early: &Early| early.announcement.peer == peer && early.announcement.offer == Some(send);
+        let found =
+            self.unexpected.with_envelope(envelope).find(|message| is_it(&self.early[message.0 as usize]));
         if let Some(message) = found {
             self.unexpected.remove(envelope, message);
-            let Early { announcement, .. } = self.early.remove(message.0 as usize);
-            self.refuse(announcement);
+            self.give_back(message);
+        } else if let Some((_, claimed)) = self.early.iter_mut().find(|(_, early)| is_it(early)) {
+            claimed.is_withdrawn = true;
         }
+    }
+
+    /// Lets the sender take back an offer that no receive can find.
+    pub(super) fn give_back(&mut self, message: EarlyId) {
+        let Early { announcement, .. } = self.early.remove(message.0 as usize);
+        self.refuse(announcement);
     }
 
     /// Starts nothing from now on, and tells those who wait for us to receive that we never will.

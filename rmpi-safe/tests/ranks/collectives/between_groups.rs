@@ -8,7 +8,7 @@ use rmpi_safe::prelude::*;
 use super::shared_memory;
 use crate::intercommunicators::{by_parity, side_of};
 
-#[rmpi_safe::test(ranks = [2, 3, 7])]
+#[rmpi_safe::test(ranks = [2, 3, 7], nodes = [0, 0, 0, 1, 1, 0, 1])]
 fn each_group_gets_the_data_of_the_other(world: SimpleCommunicator) -> Result<()> {
     let (inter, rank, others) = (by_parity(&world)?, world.rank(), side_of(&world, world.rank() + 1));
     for (shared, len) in [(false, 1), (false, 12_000), (true, 1), (true, 12_000)] {

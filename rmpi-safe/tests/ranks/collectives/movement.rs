@@ -95,7 +95,7 @@ fn uneven(comm: &SimpleCommunicator, root: Rank, count: usize) -> Result<()> {
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 4, 5, 6, 7, 8, 9])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 4, 5, 6, 7, 8, 9], nodes = [0, 1, 0, 2, 1, 0])]
 fn data_arrives_where_the_model_puts_it(world: SimpleCommunicator) -> Result<()> {
     on_each_path(&world, |comm| {
         for (root, count) in (0..comm.size()).cycle().zip(counts(comm)) {
@@ -107,7 +107,7 @@ fn data_arrives_where_the_model_puts_it(world: SimpleCommunicator) -> Result<()>
     })
 }
 
-#[rmpi_safe::test(ranks = [2, 3, 9])]
+#[rmpi_safe::test(ranks = [2, 3, 9], nodes = [0, 0, 1, 1])]
 fn scattered_elements_match_contiguous_ones(world: SimpleCommunicator) -> Result<()> {
     on_each_path(&world, |comm| {
         let (rank, size) = place(comm);

@@ -54,7 +54,7 @@ fn compare<T: Equivalence + Copy + Default + PartialEq + Debug>(
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 4, 5, 6, 7, 8, 9])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 4, 5, 6, 7, 8, 9], nodes = [0, 0, 0, 1, 2, 2])]
 fn sums_are_those_of_the_model(world: SimpleCommunicator) -> Result<()> {
     on_each_path(&world, |comm| {
         let around_dividing = [2048 / place(comm).1, 2048 / place(comm).1 + 1];
@@ -82,7 +82,7 @@ fn compose(first: &Affine, second: &Affine) -> Affine {
     }
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 4, 6, 7])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 4, 6, 7], nodes = [0, 1, 1, 0])]
 fn an_operator_that_does_not_commute_gets_ranks_in_order(world: SimpleCommunicator) -> Result<()> {
     let op = ElementOperation::associative(compose);
     let affine = |&bits: &u64| Affine { flipped: bits & 2 == 0, factor: bits as u16 | 1, term: bits >> 48 };
@@ -109,7 +109,7 @@ fn one_element_can_be_longer_than_any_piece(world: SimpleCommunicator) -> Result
     })
 }
 
-#[rmpi_safe::test(ranks = [3, 6, 7, 9])]
+#[rmpi_safe::test(ranks = [3, 6, 7, 9], nodes = [0, 1, 0, 1, 1, 0])]
 fn floating_point_results_depend_on_nothing_but_the_operands(world: SimpleCommunicator) -> Result<()> {
     let float = |&bits: &u64| bits as i32 as f64 * 1.7f64.powi((bits >> 58) as i32);
     let operand: Vec<f64> = data(place(&world).0, 40).iter().map(float).collect();

@@ -9,7 +9,7 @@ fn run_of(value: Rank) -> Vec<Rank> {
     vec![value; value as usize % 4]
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 9])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 9], nodes = [0, 1, 1])]
 fn results_come_back_and_counts_are_worked_out(world: SimpleCommunicator) -> Result<()> {
     on_each_path(&world, |comm| {
         let (rank, size, root) = (comm.rank(), comm.size(), comm.size() / 2);

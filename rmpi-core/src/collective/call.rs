@@ -287,10 +287,12 @@ impl Collective<'_> {
             Self::Counted(counted) => counted.check(seat),
             Self::Scan(reduction) => check_scan(seat, Kind::Scan, reduction),
             Self::ExclusiveScan(reduction) => check_scan(seat, Kind::ExclusiveScan, reduction),
-            Self::NeighborAllGather { neighbors, receive, .. } => neighbors.check(seat, receive),
+            Self::NeighborAllGather { neighbors, receive, .. } => {
+                neighbors.check(seat, Kind::NeighborAllGather, receive)
+            }
             Self::NeighborAllToAll { neighbors, send, receive } => {
                 send.check(neighbors.destinations.len())?;
-                neighbors.check(seat, receive)
+                neighbors.check(seat, Kind::NeighborAllToAll, receive)
             }
         }
     }
@@ -307,8 +309,8 @@ fn check_scan(seat: Seat, kind: Kind, reduction: &Reduction<'_>) -> Result<Headi
 }
 
 impl Neighborhood {
-    fn check(&self, seat: Seat, receive: &PartsMut<'_>) -> Result<Heading> {
-        let (heading, size) = (Heading::new(Kind::Neighbor), seat.size);
+    fn check(&self, seat: Seat, kind: Kind, receive: &PartsMut<'_>) -> Result<Heading> {
+        let (heading, size) = (Heading::new(kind), seat.size);
         ensure!(seat.remote.is_none(), Comm, "{heading} is not defined on an intercommunicator");
         let mut all = self.sources.iter().chain(&self.destinations);
         if let Some(rank) = all.find(|&&rank| rank.index() >= size && rank != Rank::NULL) {

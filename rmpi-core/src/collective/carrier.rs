@@ -42,6 +42,7 @@ impl Carrier {
     #[inline]
     pub(super) async fn perform(&mut self, link: Link<'_>, call: &mut Collective<'_>) -> Result<()> {
         self.survey(link);
+        board::enter(link, &self.medium, call);
         match &mut self.nodes {
             None => board::perform(link, &mut self.medium, call).await,
             Some(nodes) => Box::pin(nodes.perform(link, call)).await,
@@ -51,10 +52,19 @@ impl Carrier {
     /// Follows the ranks' wishes for or against boards, of which a no prevails.
     pub(super) async fn choose(&mut self, link: Link<'_>, wish: Option<bool>) -> Result<()> {
         self.survey(link);
+        link.context.begin(link.heading, 0);
         let wish = board::agree(link, wish).await?;
         match &mut self.nodes {
             None => self.medium.choose(link, wish).await,
             Some(nodes) => nodes.choose(link, wish).await,
+        }
+    }
+
+    /// Fails if the board shows that a rank has made other calls. This rank will make no more.
+    pub(super) fn audit(&mut self, link: Link<'_>) -> Result<()> {
+        match &mut self.nodes {
+            None => self.medium.audit(link),
+            Some(nodes) => nodes.audit(link),
         }
     }
 

@@ -1,8 +1,10 @@
 //! What ranks must agree on in a collective, in the 31 bits of a tag. It travels with every piece of data.
+//!
+//! On a board it has a second half, with a hash of a mixed type.
 
 use std::fmt;
 
-use crate::datatype::{Buffer, Primitive, Signature};
+use crate::datatype::{Buffer, Makeup, Primitive, Signature};
 use crate::error;
 use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};
@@ -22,7 +24,8 @@ kinds! {
     Barrier "a barrier", Broadcast "a broadcast", Gather "a gather", Scatter "a scatter",
     AllGather "an all-gather", AllToAll "an all-to-all", Reduce "a reduce", AllReduce "an all-reduce",
     ReduceScatter "a reduce-scatter", Scan "a scan", ExclusiveScan "an exclusive scan",
-    Neighbor "a neighbourhood collective", SetUp "the set-up of shared memory", Failed "no collective any more"
+    NeighborAllGather "an all-gather among neighbours", NeighborAllToAll "an all-to-all among neighbours",
+    SetUp "the set-up of shared memory", Failed "no collective any more"
 }
 
 /// Some bits of a heading.
@@ -45,7 +48,7 @@ impl Field {
 const KIND: Field = Field { shift: 0, bits: 4 };
 /// A predefined operator's index, or all ones for a user's.
 const OPERATOR: Field = KIND.after(4);
-/// The signature of a uniform type, or all ones for a mixed one.
+/// The signature of a uniform type, or for a mixed one a number from `MIXED` up, by its hash.
 const TYPE: Field = OPERATOR.after(5);
 /// Whether the algorithm is the one for long data. With `MORE` it keeps the pieces of two different lengths from
 /// passing for each other.
@@ -57,26 +60,54 @@ const PRIVATE: Field = MORE.after(1);
 /// The root, or in a reduce-scatter a hash of the counts, or in a barrier the label.
 const ROOT: Field = PRIVATE.after(15);
 
-const _: () = assert!(Op::ALL.len() <= OPERATOR.max() as usize && Primitive::ALL.len() < TYPE.max() as usize);
+/// The high bits of `ROOT`, which in a tag are mixed with the call's number. Small groups have no other use for them.
+const NUMBER: Field = Field { shift: ROOT.shift + 8, bits: 7 };
+
+const MIXED: u32 = Primitive::ALL.len() as u32 + 1;
+
+const _: () = assert!(Op::ALL.len() <= OPERATOR.max() as usize && MIXED <= TYPE.max());
+
+/// Whether ranks are found to differ in the call under way, or in an earlier one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tense {
+    Present,
+    Past,
+}
+
+impl Tense {
+    /// That of the call so many before this one.
+    pub(super) fn of(age: impl Into<u64>) -> Self {
+        if age.into() == 0 { Self::Present } else { Self::Past }
+    }
+
+    fn verbs(self) -> (&'static str, &'static str) {
+        if self == Self::Present { ("is", "has") } else { ("was", "had") }
+    }
+}
 
 /// A collective's kind, operator, type and root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Heading(pub(super) u32);
+pub(super) struct Heading(pub(super) u64);
 
 impl Heading {
+    /// That of the message with which a rank gives up.
+    pub(super) const FAILED: Self = Self::new(Kind::Failed);
+
     #[inline]
     pub(super) const fn new(kind: Kind) -> Self {
-        Self(kind as u32)
+        Self(kind as u64)
     }
 
     #[inline]
     fn get(self, field: Field) -> u32 {
-        self.0 >> field.shift & field.max()
+        self.0 as u32 >> field.shift & field.max()
     }
 
     #[inline]
     fn set(self, field: Field, value: u32) -> Self {
-        Self(self.0 & !(field.max() << field.shift) | (value & field.max()) << field.shift)
+        Self(
+            self.0 & !u64::from(field.max() << field.shift) | u64::from((value & field.max()) << field.shift),
+        )
     }
 
     #[inline]
@@ -105,8 +136,13 @@ impl Heading {
     /// Bytes leave the type as it is, so that packed data travels under the type that it had.
     #[inline(always)]
     pub(super) fn typed(self, data: Buffer<'_>) -> Self {
-        let signature = if data.is_empty() { Signature::BYTES } else { data.layout().signature(1) };
-        if signature == Signature::BYTES { self } else { self.set(TYPE, signature.to_bits().min(TYPE.max())) }
+        match data.layout().makeup() {
+            _ if data.is_empty() => self,
+            Makeup::Uniform(Signature::BYTES) => self,
+            Makeup::Uniform(signature) => self.set(TYPE, signature.to_bits()),
+            Makeup::Mixed(hash) => Self(u64::from(hash) << 32 | u64::from(self.0 as u32))
+                .set(TYPE, MIXED + (hash >> 1) % (TYPE.max() + 1 - MIXED)),
+        }
     }
 
     #[inline]
@@ -125,42 +161,92 @@ impl Heading {
     /// The bits that are the same on all ranks of a call, even where some give bytes for typed data.
     #[inline]
     pub(super) fn essence(self) -> u32 {
-        self.set(TYPE, 0).0
+        self.set(TYPE, 0).0 as u32
     }
 
+    /// Without what an algorithm has added.
+    pub(super) fn plain(self) -> Self {
+        self.long(false).more(false)
+    }
+
+    #[inline]
     pub(super) fn tag(self) -> Tag {
-        Tag(self.0.cast_signed())
+        Tag(self.0 as i32)
+    }
+
+    pub(super) fn of_tag(tag: Tag) -> Self {
+        Self(tag.0.cast_unsigned().into())
+    }
+
+    /// The tag of a message of the call with this number.
+    #[inline]
+    pub(super) fn numbered(self, number: u32) -> Tag {
+        self.set(NUMBER, self.get(NUMBER) ^ number).tag()
+    }
+
+    /// The heading in a [numbered](Self::numbered) tag, and by how many calls it is older than the one with `number`.
+    /// Where that cannot be told apart from the root, the heading is right only if it is of that very call.
+    pub(super) fn read(tag: Tag, number: u32, ranks: usize) -> (Self, Option<u32>) {
+        let sent = Self::of_tag(tag);
+        if sent == Self::FAILED {
+            (sent, Some(0))
+        } else if ranks > 1 << (ROOT.bits - NUMBER.bits) || sent.get(KIND) == Kind::ReduceScatter as u32 {
+            (Self::of_tag(sent.numbered(number)), None)
+        } else {
+            (sent.set(NUMBER, 0), Some(number.wrapping_sub(sent.get(NUMBER)) & NUMBER.max()))
+        }
     }
 
     /// Fails unless `theirs`, which came from `rank`, is of the same call.
     #[inline]
     pub(super) fn expect(self, theirs: Self, rank: usize) -> Result<()> {
-        if self == theirs { Ok(()) } else { self.disagreement(theirs, rank).map_or(Ok(()), Err) }
+        if self == theirs {
+            Ok(())
+        } else {
+            self.disagreement(theirs, rank, Tense::Present).map_or(Ok(()), Err)
+        }
+    }
+
+    /// Like [`expect`](Self::expect), for headings with the lengths of their calls' data.
+    #[cold]
+    pub(super) fn compare(
+        (ours, len): (Self, usize),
+        (theirs, their_len): (Self, usize),
+        rank: usize,
+        tense: Tense,
+    ) -> Result<()> {
+        let of_length = || (len != their_len).then(|| ours.other_length(len, rank, their_len, tense));
+        let error = ours.long(false).disagreement(theirs.long(false), rank, tense).or_else(of_length);
+        error.or_else(|| ours.disagreement(theirs, rank, tense)).map_or(Ok(()), Err)
     }
 
     #[cold]
-    fn disagreement(self, theirs: Self, rank: usize) -> Option<Error> {
+    fn disagreement(self, theirs: Self, rank: usize, tense: Tense) -> Option<Error> {
         let differs = |field| self.get(field) != theirs.get(field);
         let is_typed = |heading: Self| heading.get(TYPE) != Signature::BYTES.to_bits();
+        let hashes = [self, theirs].map(|heading| heading.0 >> 32);
+        let types_differ = differs(TYPE) || !hashes.contains(&0) && hashes[0] != hashes[1];
+        let (is, has) = tense.verbs();
         Some(if theirs.get(KIND) == Kind::Failed as u32 {
             self.deserted(rank)
         } else if differs(KIND) || differs(PRIVATE) {
-            error!(Other, "this rank is in {self}, but rank {rank} is in {theirs}")
+            error!(Other, "this rank {is} in {self}, but rank {rank} {is} in {theirs}")
         } else if differs(ROOT) && self.get(KIND) == Kind::ReduceScatter as u32 {
-            error!(Count, "this rank is in {self}, but rank {rank} has other counts")
+            error!(Count, "this rank {is} in {self}, but rank {rank} {has} other counts")
         } else if differs(ROOT) && self.get(KIND) == Kind::Barrier as u32 {
             error!(RmaSync, "rank {rank} makes another call on the window, or gives other asserts")
         } else if differs(ROOT) {
             let (ours, theirs) = (self.get(ROOT), theirs.get(ROOT));
-            error!(Root, "this rank is in {self} with root {ours}, but rank {rank} has root {theirs}")
+            error!(Root, "this rank {is} in {self} with root {ours}, but rank {rank} {has} root {theirs}")
         } else if differs(OPERATOR) {
             let (ours, theirs) = (self.operator(), theirs.operator());
-            error!(Op, "this rank is in {self} with {ours}, but rank {rank} has {theirs}")
-        } else if differs(TYPE) && is_typed(self) && is_typed(theirs) {
+            error!(Op, "this rank {is} in {self} with {ours}, but rank {rank} {has} {theirs}")
+        } else if types_differ && is_typed(self) && is_typed(theirs) {
             let (ours, theirs) = (self.elements(), theirs.elements());
-            error!(Type, "this rank is in {self} of {ours}, but rank {rank} has {theirs}")
+            let other = if ours == theirs { "other " } else { "" };
+            error!(Type, "this rank {is} in {self} of {ours}, but rank {rank} {has} {other}{theirs}")
         } else if differs(LONG) || differs(MORE) {
-            error!(Count, "this rank is in {self}, but rank {rank} has another amount of data")
+            error!(Count, "this rank {is} in {self}, but rank {rank} {has} another amount of data")
         } else {
             return None;
         })
@@ -175,12 +261,12 @@ impl Heading {
     }
 
     /// The error of finding that `rank` has `theirs` bytes where this rank has `ours`.
-    pub(super) fn other_length(self, ours: usize, rank: usize, theirs: usize) -> Error {
-        error!(Count, "this rank is in {self} and expects {ours} bytes, but rank {rank} has {theirs}")
+    pub(super) fn other_length(self, ours: usize, rank: usize, theirs: usize, tense: Tense) -> Error {
+        let (is, has) = tense.verbs();
+        error!(Count, "this rank {is} in {self} of {ours} bytes, but rank {rank} {has} {theirs}")
     }
 
-    /// Words the failure of a receive of `len` bytes from `rank`. What a message that is refused belongs to is
-    /// not known.
+    /// Words the failure of a receive of `len` bytes from `rank`. What the message belongs to is not known.
     #[cold]
     pub(super) fn explain(self, error: &Error, len: usize, rank: usize) -> Error {
         match error.class() {
@@ -192,13 +278,24 @@ impl Heading {
         }
     }
 
-    /// The error of finding that `rank` is in the same call, but has come to it by other ones.
-    pub(super) fn other_past(self, rank: usize) -> Error {
+    /// The error of finding that `rank` has gone another way, where it is no longer known which.
+    pub(super) fn out_of_step(self, rank: usize) -> Error {
+        let call = self.call();
         error!(
             Other,
-            "this rank is in {self}, and finds that rank {rank} has made another call before it, or given one \
-             another root or length"
+            "this rank is in {call}, but rank {rank} has made another call in its place or before it, or given \
+             one another root or length"
         )
+    }
+
+    /// Such as "a broadcast with root 2".
+    pub(super) fn call(self) -> String {
+        let rooted = [Kind::Broadcast, Kind::Gather, Kind::Scatter, Kind::Reduce].map(|kind| kind as u32);
+        if rooted.contains(&self.get(KIND)) && self.get(PRIVATE) == 0 {
+            format!("{self} with root {}", self.get(ROOT))
+        } else {
+            self.to_string()
+        }
     }
 
     fn operator(self) -> String {
@@ -208,7 +305,7 @@ impl Heading {
 
     fn elements(self) -> String {
         match self.get(TYPE) {
-            mixed if mixed == TYPE.max() => "mixed types".into(),
+            MIXED.. => "mixed types".into(),
             uniform => Signature::from_bits(uniform).to_string(),
         }
     }

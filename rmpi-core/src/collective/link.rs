@@ -1,4 +1,4 @@
-//! The messages of one collective. Each carries the call's heading as its tag, and is checked on arrival.
+//! The messages of one collective. Each carries the call's heading and number as its tag, and is checked on arrival.
 //!
 //! A team runs one call at a time and two ranks' messages keep their order, so a receive takes any tag.
 
@@ -8,11 +8,12 @@ use std::task::Poll;
 
 use smallvec::SmallVec;
 
-use super::heading::{Heading, Kind};
+use super::heading::{Heading, Tense};
+use super::journal::Journal;
 use crate::datatype::{Buffer, BufferMut};
-use crate::error::Result;
+use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};
-use crate::message::{Context, Status, Transfer};
+use crate::message::{Transfer, Vigil};
 
 /// How many messages go each way at once in an exchange with many ranks.
 const WINDOW: usize = 32;
@@ -22,7 +23,7 @@ const SHORT: usize = 4 << 10;
 /// A team's context, during one call.
 #[derive(Clone, Copy)]
 pub(super) struct Link<'a> {
-    pub(super) context: &'a Context,
+    pub(super) context: &'a Journal,
     pub(super) heading: Heading,
     /// Present if only some of the context's ranks take part. Ranks are then indices into it.
     subset: Option<&'a Subset>,
@@ -33,6 +34,13 @@ pub(super) struct Subset {
     pub(super) ranks: Box<[u32]>,
     /// This rank's index among them.
     pub(super) own: usize,
+}
+
+/// What [`Link::keep_watch`] remembers of one wait.
+#[derive(Default)]
+pub(super) struct Watch {
+    vigil: Vigil,
+    has_told: bool,
 }
 
 /// A receive that has started.
@@ -50,7 +58,7 @@ pub(super) struct Departure<'a> {
 
 impl<'a> Link<'a> {
     #[inline]
-    pub(super) fn new(context: &'a Context, heading: Heading) -> Self {
+    pub(super) fn new(context: &'a Journal, heading: Heading) -> Self {
         Self { context, heading, subset: None }
     }
 
@@ -101,14 +109,33 @@ impl<'a> Link<'a> {
 
     pub(super) fn start_send<'b>(self, to: usize, data: Buffer<'b>) -> Result<Departure<'b>> {
         let to = self.actual(to);
-        Ok(Departure { transfer: self.context.outgoing(Rank::at(to), self.heading.tag(), data)?, to })
+        Ok(Departure { transfer: self.context.outgoing(Rank::at(to), self.tag(), data)?, to })
+    }
+
+    #[inline]
+    fn tag(self) -> Tag {
+        self.heading.numbered(self.context.number())
+    }
+
+    /// What a wait for the context's rank `awaited` does whenever it is pending, lest that be in another call.
+    /// Returns whether a lull has just passed.
+    #[inline]
+    pub(super) fn keep_watch(self, watch: &mut Watch, awaited: usize) -> Result<bool> {
+        if !watch.vigil.is_due() {
+            return Ok(false);
+        }
+        if !std::mem::replace(&mut watch.has_told, true) {
+            self.context.give_notice(awaited);
+        }
+        self.context.check_notices().map(|()| true)
     }
 
     /// It watches for word that the receiver has given up, since that rank would never take a long message.
     fn finish_send(self, Departure { mut transfer, to }: Departure<'_>) -> impl Future<Output = Result<()>> {
+        let mut watch = Watch::default();
         poll_fn(move |context| {
             let mut poll = Pin::new(&mut transfer).poll(context);
-            if poll.is_pending() && self.context.has_message(Rank::at(to), Heading::new(Kind::Failed).tag()) {
+            if poll.is_pending() && self.context.has_message(Rank::at(to), Heading::FAILED.tag()) {
                 // It may have taken the message meanwhile, and given up in a later call.
                 poll = Pin::new(&mut transfer).poll(context);
                 if poll.is_pending() {
@@ -116,6 +143,7 @@ impl<'a> Link<'a> {
                 }
             }
             if poll.is_pending() {
+                self.keep_watch(&mut watch, to)?;
                 context.waker().wake_by_ref();
             }
             poll.map_ok(drop)
@@ -129,19 +157,43 @@ impl<'a> Link<'a> {
         if len <= SHORT
             && let Some(status) = self.context.receive_directly(source, Tag::ANY, &mut buffer)?
         {
-            return self.check(status, from, len).map(|()| None);
+            return self.check(status.tag, status.len, from, len).map(|()| None);
         }
         Ok(Some(Arrival { transfer: self.context.incoming(source, Tag::ANY, buffer)?, from, len }))
     }
 
-    async fn finish_receive(self, Arrival { transfer, from, len }: Arrival<'_>) -> Result<()> {
-        let status = transfer.await.map_err(|error| self.heading.explain(&error, len, from))?;
-        self.check(status, from, len)
+    fn finish_receive(
+        self,
+        Arrival { mut transfer, from, len }: Arrival<'_>,
+    ) -> impl Future<Output = Result<()>> {
+        let mut watch = Watch::default();
+        poll_fn(move |context| match Pin::new(&mut transfer).poll(context) {
+            Poll::Ready(Ok(status)) => Poll::Ready(self.check(status.tag, status.len, from, len)),
+            Poll::Ready(Err(error)) => Poll::Ready(Err(self.explain(&error, from, len))),
+            Poll::Pending => self
+                .keep_watch(&mut watch, from)
+                .map_or_else(|error| Poll::Ready(Err(error)), |_| Poll::Pending),
+        })
     }
 
-    fn check(self, status: Status, from: usize, len: usize) -> Result<()> {
-        self.heading.expect(Heading(status.tag.0.cast_unsigned()), from)?;
-        if status.len == len { Ok(()) } else { Err(self.heading.other_length(len, from, status.len)) }
+    /// Checks a message with this tag and length, for which a receive of `len` bytes from that rank was meant.
+    #[inline]
+    fn check(self, tag: Tag, sent: usize, from: usize, len: usize) -> Result<()> {
+        if tag != self.tag() {
+            self.context.check_tag(self.heading, tag, from)?;
+        }
+        if sent == len { Ok(()) } else { Err(self.heading.other_length(len, from, sent, Tense::Present)) }
+    }
+
+    /// Words the failure of such a receive. A message that it has refused may belong to another call.
+    #[cold]
+    fn explain(self, error: &Error, from: usize, len: usize) -> Error {
+        let is_refusal = matches!(error.class(), ErrorClass::Truncate | ErrorClass::Type);
+        let cause = self.context.misfit().filter(|_| is_refusal).and_then(|(source, tag, sent)| {
+            // Another receive of this call may have refused one since.
+            self.check(tag, sent, source.index(), if source.index() == from { len } else { sent }).err()
+        });
+        cause.unwrap_or_else(|| self.heading.explain(error, len, from))
     }
 
     pub(super) async fn send(self, to: usize, data: Buffer<'_>) -> Result<()> {

@@ -5,6 +5,7 @@
 //! in order (`turn`). Within one group they go over `messages` or through a `board` in shared memory. Those
 //! across several `nodes` and those `between` two groups are built on both.
 
+mod audit;
 mod between;
 mod board;
 mod call;
@@ -12,6 +13,7 @@ mod carrier;
 mod counted;
 mod dispatch;
 mod heading;
+mod journal;
 mod link;
 mod messages;
 mod nodes;
@@ -21,6 +23,7 @@ mod reduction;
 mod team;
 mod turn;
 
+pub(crate) use audit::audit;
 pub use board::limit_shared_memory;
 pub use call::{Collective, Neighborhood, ROOT};
 pub use counted::{Counted, Growable, Pattern};

@@ -6,8 +6,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::audit;
 use super::call::{Collective, Seat};
 use super::heading::Heading;
+use super::journal::Journal;
 use super::queue::Queue;
 use super::reduction::Reduction;
 use super::turn::{Baton, Turn};
@@ -27,16 +29,23 @@ pub struct Team(Arc<Shared>);
 
 pub(super) struct Shared {
     /// For messages within this rank's group.
-    pub(super) local: Context,
+    pub(super) local: Journal,
     /// For messages to the other group of an intercommunicator.
-    pub(super) remote: Option<Context>,
+    pub(super) remote: Option<Journal>,
     pub(super) queue: BiasedLock<Queue<Baton>>,
     pub(super) has_board: AtomicBool,
+    /// Whether the [audit] knows of the team.
+    is_enrolled: AtomicBool,
     /// Why this rank is out of step with the others.
     pub(super) failure: OnceLock<Error>,
 }
 
 impl Shared {
+    /// Fails if the board shows that a rank has made other calls. This rank will make no more.
+    pub(super) fn audit_board(&self) -> Result<()> {
+        self.queue.lock().idle().map_or(Ok(()), |baton| baton.audit(&self.local))
+    }
+
     #[inline]
     pub(super) fn check_usable(&self) -> Result<()> {
         #[cold]
@@ -51,6 +60,14 @@ impl Shared {
     }
 }
 
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if *self.is_enrolled.get_mut() {
+            audit::close(self);
+        }
+    }
+}
+
 impl Team {
     /// The team of a context's ranks, which uses lanes 1 and 2 of its id. It involves no other rank.
     pub(crate) fn new(context: &Context) -> Self {
@@ -61,10 +78,11 @@ impl Team {
         let (id, group) = (context.id(), context.group());
         let is_inter = context.targets().rank_of(context.engine().member().peer()).is_none();
         Self(Arc::new(Shared {
-            local: Context::new(id.lane(1), group.clone(), group.clone()),
-            remote: is_inter.then(|| context.with_id(id.lane(2))),
+            local: Journal::new(Context::new(id.lane(1), group.clone(), group.clone())),
+            remote: is_inter.then(|| Journal::new(context.with_id(id.lane(2)))),
             queue: BiasedLock::new(Queue::new(baton)),
             has_board: AtomicBool::new(false),
+            is_enrolled: AtomicBool::new(false),
             failure: OnceLock::new(),
         }))
     }
@@ -72,6 +90,15 @@ impl Team {
     #[inline]
     pub(super) fn shared(&self) -> &Shared {
         &self.0
+    }
+
+    /// For the call whose turn it is, before it may send or post anything.
+    #[inline]
+    pub(super) fn enrol(&self) {
+        if !self.0.is_enrolled.load(Ordering::Relaxed) {
+            self.0.is_enrolled.store(true, Ordering::Relaxed);
+            audit::enrol(&self.0);
+        }
     }
 
     #[inline]
@@ -105,7 +132,8 @@ impl Team {
     /// has not taken place.
     ///
     /// `Root`, `Count`, `Type`, `Op` or `Other` if it finds that another rank has made a different call,
-    /// and `ProcAborted` if one has failed or finalized. All later calls then fail too.
+    /// and `ProcAborted` if one has failed or finalized. All later calls then fail too. A rank that only sends
+    /// in a call learns of a difference in a later one, or when it finalizes.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn run(&self, mut call: Collective<'_>) -> Result<()> {
@@ -126,7 +154,7 @@ impl Team {
         let local = &self.0.local;
         local.engine().block_on(during(
             local.id(),
-            move || heading.to_string(),
+            move || heading.call(),
             turn.carry_out(seat, heading, &mut call),
         ))
     }
@@ -162,8 +190,7 @@ impl Team {
         }
         let (mut turn, id) = (turn.into_owned(), self.0.local.id());
         let operation = async move {
-            let outcome =
-                during(id, move || heading.to_string(), turn.carry_out(seat, heading, &mut call)).await;
+            let outcome = during(id, move || heading.call(), turn.carry_out(seat, heading, &mut call)).await;
             drop(turn);
             outcome.map(|()| Status::EMPTY)
         };

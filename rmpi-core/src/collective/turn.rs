@@ -13,12 +13,14 @@ use super::call::{Collective, Seat};
 use super::carrier::Carrier;
 use super::dispatch::Dispatcher;
 use super::heading::{Heading, Kind};
+use super::journal::Journal;
 use super::link::Link;
 use super::queue::Ticket;
 use super::team::{Shared, Team};
 use crate::datatype::Buffer;
 use crate::error;
 use crate::error::{Error, Result};
+use crate::ids::Rank;
 
 /// What only the call whose turn it is may touch.
 #[derive(Default)]
@@ -137,6 +139,7 @@ impl<T: Borrow<Team>> Turn<T> {
             self.baton = Some(poll_fn(claim).await);
             self.ticket = None;
         }
+        self.team.borrow().enrol();
         team.check_usable()
     }
 
@@ -210,6 +213,10 @@ impl<T: Borrow<Team>> Drop for Turn<T> {
 }
 
 impl Baton {
+    pub(super) fn audit(&mut self, context: &Journal) -> Result<()> {
+        self.carrier.audit(Link::new(context, Heading::FAILED))
+    }
+
     #[cold]
     fn give_up(&mut self, team: &Team) {
         if std::mem::replace(&mut self.others_told, true) {
@@ -217,9 +224,9 @@ impl Baton {
         }
         self.carrier.abandon();
         for context in team.shared().remote.iter().chain([&team.shared().local]) {
-            let link = Link::new(context, Heading::new(Kind::Failed));
+            let send = |rank| context.outgoing(Rank::at(rank), Heading::FAILED.tag(), Buffer::empty());
             // An abandoned send still goes, and nobody is left to hear if it cannot.
-            (0..context.targets().size()).for_each(|rank| drop(link.start_send(rank, Buffer::empty())));
+            (0..context.targets().size()).for_each(|rank| drop(send(rank)));
         }
     }
 }

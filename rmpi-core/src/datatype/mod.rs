@@ -32,5 +32,6 @@ pub use pack::Representation;
 pub use primitive::{Number, Primitive};
 pub use retained::{RetainedBuffer, RetainedBufferMut};
 pub(crate) use runs::copy_bytes;
+pub(crate) use signature::Makeup;
 pub use signature::Signature;
 pub(crate) use stripe::{gather_evenly, scatter_evenly};

@@ -56,6 +56,13 @@ impl fmt::Display for Signature {
     }
 }
 
+/// What rows of one element have in common, whatever their lengths.
+pub(crate) enum Makeup {
+    Uniform(Signature),
+    /// A hash of the primitives that repeat, which is not zero.
+    Mixed(u32),
+}
+
 /// A polynomial hash of a sequence of primitives, so that joining and repeating need not flatten.
 #[derive(Clone, Copy)]
 pub(super) struct Digest {
@@ -100,6 +107,21 @@ impl Digest {
         self.kind.unwrap_or(Signature::BYTES)
     }
 
+    /// A hash that is the same for any number of repetitions of the sequence, and is not zero.
+    ///
+    /// Repeating multiplies `hash` and `shift - 1` by the same factor, so this is their quotient among 2-adic numbers.
+    #[inline(never)]
+    fn period(self) -> u32 {
+        let (above, below) = (self.hash, self.shift.wrapping_sub(1));
+        let odd = |number: u64| number.checked_shr(number.trailing_zeros()).unwrap_or(0) as u32;
+        // Each step of Newton's method doubles the bits that are right.
+        let step =
+            |inverse: u32, _| inverse.wrapping_mul(2u32.wrapping_sub(odd(below).wrapping_mul(inverse)));
+        let quotient = odd(above).wrapping_mul((0..4).fold(odd(below), step));
+        // The higher bits may have been shifted out.
+        quotient & 0xf_ffff | above.trailing_zeros().wrapping_sub(below.trailing_zeros()) << 20 | 1
+    }
+
     fn signature(self) -> Signature {
         if self.uniform() != Signature::MIXED {
             return self.uniform();
@@ -116,6 +138,15 @@ impl Layout {
         match self.summary.signature {
             Signature::MIXED => self.mixed_signature(count),
             uniform => uniform,
+        }
+    }
+
+    /// What any number of these elements have in common.
+    #[inline]
+    pub(crate) fn makeup(&self) -> Makeup {
+        match self.summary.signature {
+            Signature::MIXED => Makeup::Mixed(self.summary.digest.period()),
+            uniform => Makeup::Uniform(uniform),
         }
     }
 

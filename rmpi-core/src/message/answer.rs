@@ -7,6 +7,7 @@ use super::describe::{self, Awaited, Notes, Place, Recording};
 use super::engine::Engine;
 use super::envelope::{ContextId, Envelope};
 use super::exchange::Exchange;
+use super::leftovers::bytes;
 use super::object::{self, title, whom};
 use super::operation::{OperationId, Owner, Work};
 use crate::ids::{Peer, Tag};
@@ -154,21 +155,6 @@ impl Engine {
         let notes = recording.end();
         if is_pending { self.resolve(notes, seen) } else { Vec::new() }
     }
-
-    /// Words for the oldest `most` of the program's messages that have come and not been received, and their number.
-    pub(super) fn unreceived(&self, most: usize) -> (Vec<String>, usize) {
-        let mut messages: Vec<_> = self.inspect(|exchange| {
-            exchange.protocol.early.iter().map(|(_, early)| (early.age, early.announcement)).collect()
-        });
-        messages.retain(|(_, message)| message.envelope.context.is_users());
-        messages.sort_unstable_by_key(|&(age, _)| age);
-        let words = messages.iter().take(most).map(|(_, message)| {
-            let Envelope { context, tag, .. } = message.envelope;
-            let (len, sender) = (message.len, whom(context, message.peer));
-            format!("a message of {len} bytes from {sender} with tag {tag} on {}", title(context))
-        });
-        (words.collect(), messages.len())
-    }
 }
 
 fn envelope(work: &Work) -> Option<Envelope> {
@@ -183,7 +169,7 @@ fn describe_transfer(exchange: &mut Exchange, id: OperationId) -> Option<Wait> {
     match exchange.protocol.operations.work(id) {
         Work::Send(sending) => {
             let (peer, Envelope { context, tag, .. }, len) = sending.address();
-            Some(Wait::for_peer(format!("a send of {len} bytes with tag {tag}"), context, Some(peer)))
+            Some(Wait::for_peer(format!("a send of {} with tag {tag}", bytes(len)), context, Some(peer)))
         }
         Work::Receive(receiving) => Some(match receiving.pattern() {
             Some(it) => {

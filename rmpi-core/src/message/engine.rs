@@ -251,7 +251,7 @@ impl Engine {
         match drowsy {
             Drowsy::Armed(armed) if self.inspect(|exchange| exchange.running) == 0 => {
                 self.courier().inspect(|courier| courier.hand_over());
-                self.witness.while_asleep(|| armed.sleep());
+                self.witness.while_asleep(|| self.sleep_until_lull(armed));
             }
             _ => std::thread::yield_now(),
         }

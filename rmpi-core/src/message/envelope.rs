@@ -50,13 +50,13 @@ impl ContextId {
     }
 
     /// The id of the communicator or window that this one comes with.
-    pub(super) fn object(self) -> Self {
+    pub(crate) fn object(self) -> Self {
         Self(self.lane(0).0 & !(Self::SERVICE | Self::PARTITIONED))
     }
 
     /// Whether the messages with this id are the program's own.
     pub(super) fn is_users(self) -> bool {
-        self == self.object()
+        self == self.object() && self != Self::LOBBY
     }
 
     #[inline]

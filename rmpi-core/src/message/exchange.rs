@@ -9,6 +9,7 @@ use super::engine::Engine;
 use super::envelope::ContextId;
 use super::frame::{Frame, MAX_EAGER};
 use super::inbound::{Early, Stream};
+use super::lull::Hearsay;
 use super::operation::{OperationId, Operations};
 use super::posted::Posted;
 use super::unexpected::Unexpected;
@@ -92,6 +93,7 @@ pub(super) struct Protocol {
     pub(super) backlog: Vec<Peer>,
     pub(super) limits: Limits,
     pub(super) phase: Phase,
+    pub(super) hearsay: Hearsay,
 }
 
 impl Protocol {
@@ -163,6 +165,7 @@ impl Exchange {
             backlog: Vec::new(),
             limits,
             phase: Phase::Open,
+            hearsay: Hearsay::default(),
         };
         Self {
             transport,

@@ -7,6 +7,7 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::envelope::{ContextId, Envelope};
+use super::lull::Notice;
 use super::operation::OperationId;
 use crate::datatype::Signature;
 use crate::ids::{Rank, Tag};
@@ -34,6 +35,8 @@ pub(super) enum Frame {
     Refuse { send: OperationId },
     /// The receiver has freed this much of its promised buffer space.
     Credit { bytes: usize },
+    /// The sender has long been waiting for the receiver.
+    Notice { context: ContextId, notice: Notice },
 }
 
 /// What an offer says beyond its header.
@@ -52,6 +55,7 @@ const DATA: u8 = 4;
 const WITHDRAW: u8 = 5;
 const REFUSE: u8 = 6;
 const CREDIT: u8 = 7;
+const NOTICE: u8 = 8;
 
 impl Frame {
     /// The first word has the kind, a 24-bit number and a 32-bit number. An envelope fills the others.
@@ -78,6 +82,7 @@ impl Frame {
             Self::Withdraw { envelope, send } => addressed(first(WITHDRAW, 0, send.0), envelope),
             Self::Refuse { send } => [first(REFUSE, 0, send.0), 0, 0],
             Self::Credit { bytes } => [first(CREDIT, 0, 0), bytes as u64, 0],
+            Self::Notice { context, notice } => [first(NOTICE, 0, notice.number), context.0, notice.call],
         }
     }
 
@@ -91,7 +96,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub(super) fn decode(header @ &[first, second, _]: &Header) -> Self {
+    pub(super) fn decode(header @ &[first, second, third]: &Header) -> Self {
         let (short, long) = ((first as u32 >> 8) as usize, (first >> 32) as u32);
         let envelope = envelope_in(header);
         let (signature, id) = (Signature::from_bits(long), OperationId(long));
@@ -104,6 +109,9 @@ impl Frame {
             WITHDRAW => Self::Withdraw { envelope, send: id },
             REFUSE => Self::Refuse { send: id },
             CREDIT => Self::Credit { bytes: second as usize },
+            NOTICE => {
+                Self::Notice { context: ContextId(second), notice: Notice { number: long, call: third } }
+            }
             _ => unreachable!("a peer sent an unknown frame"),
         }
     }

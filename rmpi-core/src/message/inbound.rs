@@ -3,15 +3,16 @@
 use smallvec::SmallVec;
 use zerocopy::FromBytes;
 
-use super::envelope::{Envelope, Pattern};
+use super::engine::Engine;
+use super::envelope::{ContextId, Envelope, Pattern};
 use super::exchange::{BYTES_PER_PASS, Exchange, FINALIZED, Phase, Protocol, cost};
 use super::far;
 use super::frame::{Frame, Terms};
 use super::operation::{OperationId, Work};
 use super::status::Status;
 use super::unexpected::EarlyId;
-use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
-use crate::error::Result;
+use crate::datatype::{BufferMut, Layout, RetainedBufferMut, Signature};
+use crate::error::{Error, Result};
 use crate::ids::Peer;
 use crate::transport::{Cluster, Header};
 use crate::{ensure, error};
@@ -49,11 +50,9 @@ impl Announcement {
             "a message of {len} bytes from rank {source} with tag {tag} does not fit a buffer of {room} bytes"
         );
         let layout = buffer.layout();
-        ensure!(
-            buffer.accepts(signature, len),
-            Type,
-            "rank {source} sent {signature} with tag {tag}, but the receive is of {layout}"
-        );
+        if !buffer.accepts(signature, len) {
+            return Err(other_type(self.envelope, signature, layout));
+        }
         ensure!(
             len == room || !exact,
             Count,
@@ -62,6 +61,16 @@ impl Announcement {
         );
         Ok(Status::of(self.envelope, len))
     }
+}
+
+#[cold]
+fn other_type(Envelope { context, source, tag }: Envelope, sent: Signature, wanted: &Layout) -> Error {
+    // Only in the world is this rank's number known here.
+    let is_world = context.object() == ContextId::WORLD;
+    let receiver =
+        if is_world { format!("rank {}", Engine::running().member().peer()) } else { "this rank".into() };
+    let tag = if context.is_users() { format!(" with tag {tag}") } else { String::new() };
+    error!(Type, "rank {source} sent {sent}{tag}, but {receiver} receives {wanted}")
 }
 
 /// A message that came before its receive, and as much of its data as has come.
@@ -260,13 +269,18 @@ impl Protocol {
                 lends: message.lends,
             });
         }
-        let receiving = self.receiving(id);
+        let Work::Receive(receiving) = self.operations.work(id) else {
+            unreachable!("the operation is a receive")
+        };
         let mut buffer = receiving.buffer.as_mut().expect("a posted receive has its buffer").as_buffer_mut();
         let outcome =
             message.outcome(&buffer, matches!(receiving.stage, Stage::Posted(Pattern { exact: true, .. })));
         match outcome {
             Ok(_) => buffer.unpack(0, data),
-            Err(_) => receiving.let_go(),
+            Err(_) => {
+                receiving.let_go();
+                self.hearsay.misfit = Some(message);
+            }
         }
         if data.len() == message.len {
             return self.operations.finish(id, outcome);
@@ -342,6 +356,8 @@ impl Protocol {
             if let Some(claim) = claim {
                 self.operations.finish(claim, Err(error!(Other, "{FINALIZED}")));
             }
+            // No receive will find it, but it is listed as never received.
+            self.store(Announcement { offer: None, buffered: false, ..announcement }, &[]);
             return self.refuse(announcement);
         }
         let message = self.store(announcement, start);
@@ -414,10 +430,13 @@ impl Protocol {
     /// Ends the receives that have not matched, when nothing more can come.
     pub(super) fn fail_receives(&mut self) {
         self.phase = Phase::Over;
+        // A detached receive that has waited in vain has lost nothing.
+        let unheard = std::mem::take(&mut self.operations.unheard);
         let receives = self.operations.iter().filter(|(_, work, _)| matches!(work, Work::Receive(_)));
         for id in receives.map(|(id, ..)| id).collect::<Vec<_>>() {
             self.unpost(id, Err(error!(Other, "{FINALIZED}")));
         }
+        self.operations.unheard = unheard;
     }
 
     /// Handles any frame. Answers like [`on_announcement`](Self::on_announcement).
@@ -452,6 +471,7 @@ impl Protocol {
             Frame::Refuse { send } => self.on_refuse(send),
             Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
             Frame::Credit { bytes } => self.links[peer.index()].withheld += bytes,
+            Frame::Notice { context, notice } => self.hearsay.keep(context, peer, notice),
         }
         false
     }

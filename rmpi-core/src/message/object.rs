@@ -48,7 +48,7 @@ impl Drop for Registration {
 }
 
 /// Words for the object that a context belongs to.
-pub(super) fn title(id: ContextId) -> String {
+pub(crate) fn title(id: ContextId) -> String {
     let id = id.object();
     let object = objects().get(&id.0).and_then(Weak::upgrade);
     let (noun, name) = object.map_or(("communicator", String::new()), |it| (it.noun(), it.name()));

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicIsize, Ordering};
 use std::task::Waker;
 
 use super::inbound::Receiving;
+use super::leftovers::Unheard;
 use super::outbound::Sending;
 use super::status::Status;
 use super::task::Task;
@@ -47,8 +48,8 @@ pub(super) enum Owner {
     Task(Waker),
     /// A future of somebody else's executor, for which the watcher must drive progress.
     Parked(Waker),
-    /// Nobody: the operation leaves the table by itself.
-    Detached(Keepalive),
+    /// Nobody: the operation leaves the table by itself. Without a keepalive it has been abandoned, and so has its error.
+    Detached(Option<Keepalive>),
 }
 
 /// How many operations have an owner that drives no progress. It changes under the engine's lock, and is outside that
@@ -94,6 +95,7 @@ pub(super) struct Operations {
     /// The index of a vacant entry, or the table's length.
     vacant: usize,
     pub(super) deferred: Vec<Deferred>,
+    pub(super) unheard: Unheard,
 }
 
 impl Operations {
@@ -169,8 +171,11 @@ impl Operations {
             Owner::Polling | Owner::Absent => {}
             Owner::Task(waker) | Owner::Parked(waker) => self.deferred.push(Deferred::Wake(waker)),
             Owner::Detached(keepalive) => {
+                if let (Work::Done(Err(error)), Some(_)) = (&operation.work, &keepalive) {
+                    self.unheard.keep(error);
+                }
                 operation.work = Work::Vacant { next: mem::replace(&mut self.vacant, id.index()) };
-                self.deferred.push(Deferred::Drop(keepalive));
+                self.deferred.extend(keepalive.map(Deferred::Drop));
             }
         }
     }

@@ -185,11 +185,12 @@ impl Request {
         });
     }
 
-    /// Leaves the operation to the engine, which drops `keepalive` when it no longer needs the buffers.
+    /// Leaves the operation to the engine, which drops `keepalive` when it no longer needs the buffers. If it
+    /// fails, finalizing tells.
     #[doc(alias = "MPI_Request_free")]
     pub fn detach(mut self, keepalive: Keepalive) {
         if let Some(id) = self.take_id() {
-            let owner = Owner::Detached(keepalive);
+            let owner = Owner::Detached(Some(keepalive));
             Engine::running().change_quietly(|exchange| exchange.protocol.operations.set_owner(id, owner));
             Engine::running().watcher.summon();
         }
@@ -249,7 +250,7 @@ fn abandon(id: OperationId) {
             }
             Work::Done(_) | Work::Vacant { .. } => {}
         }
-        protocol.operations.set_owner(id, Owner::Detached(Box::new(())));
+        protocol.operations.set_owner(id, Owner::Detached(None));
         Some(body)
     };
     // Another thread may be polling the task, or the system MPI be using the buffer, but not for long.

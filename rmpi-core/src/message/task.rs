@@ -141,6 +141,16 @@ impl Engine {
         finished | self.inspect(|exchange| std::mem::take(&mut exchange.advanced))
     }
 
+    /// Has every task polled again, and every sleeping thread make another attempt.
+    pub(super) fn wake_all_tasks(&self) {
+        let tasks: Vec<OperationId> = self.inspect(|exchange| {
+            let operations = exchange.protocol.operations.iter();
+            operations.filter_map(|(id, work, _)| matches!(work, Work::Task(_)).then_some(id)).collect()
+        });
+        tasks.into_iter().for_each(|id| wake(ptr::without_provenance(id.index())));
+        self.stir();
+    }
+
     /// Polls a task on this thread, whether or not it has been woken. Returns whether it is still pending.
     pub(super) fn poll_out_of_turn(&self, id: OperationId) -> bool {
         let take = |exchange: &mut Exchange| {

@@ -1,6 +1,7 @@
 //! Sleeping on a word that several processes share.
 
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
 use rustix::thread::futex::{self, Flags};
 
@@ -8,6 +9,11 @@ use rustix::thread::futex::{self, Flags};
 pub(crate) fn wait(word: &AtomicU32, expected: u32) {
     // The call fails only if the word has changed or a signal arrived, and both are early returns.
     let _ = futex::wait(word, Flags::empty(), expected, None);
+}
+
+/// Like [`wait`], for no longer than `limit`.
+pub(crate) fn wait_for(word: &AtomicU32, expected: u32, limit: Duration) {
+    let _ = futex::wait(word, Flags::empty(), expected, limit.try_into().ok().as_ref());
 }
 
 /// Wakes every thread that sleeps on `word`.

@@ -179,6 +179,12 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
     assert_eq!(unsafe { libc::atexit(hook) }, 0, "memory for an exit hook");
 }
 
+/// Ends the process with another status, from a hook of [`at_exit`]'s. Later hooks do not run.
+pub(crate) fn exit_from_hook(status: c_int) -> ! {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::_exit(status) }
+}
+
 /// Ends this process, which a hook may do too.
 pub(crate) fn exit_at_once(status: u8) -> ! {
     // SAFETY: the call runs none of our code.

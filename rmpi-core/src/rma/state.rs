@@ -231,7 +231,7 @@ impl Window {
     pub(super) fn part_ways_later(&self, meeting: Meeting) {
         let window = self.retain();
         // A failure poisons the window, so the next call reports it.
-        drop(Procedure::new(async move { window.part_ways(meeting).await }).start());
+        drop(Procedure::new(async move { Ok(window.part_ways(meeting).await.is_ok()) }).start());
     }
 
     /// Makes calls that open an epoch wait, where they would fail, until the result is dropped.

@@ -69,7 +69,8 @@ impl Universe {
     /// session is open, it only deletes the attributes of the predefined communicators.
     ///
     /// # Errors
-    /// The first that a delete callback returns. MPI is finalized all the same.
+    /// The first that a delete callback returns, that of a detached operation, or that the ranks have made different
+    /// collective calls. MPI is finalized all the same.
     #[track_caller]
     #[doc(alias = "MPI_Finalize")]
     pub fn finalize(self) -> Result<()> {

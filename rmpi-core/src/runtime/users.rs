@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::job::Member;
 use crate::message::Engine;
 use crate::os::process;
-use crate::{attribute, dynamic, ensure};
+use crate::{attribute, collective, dynamic, ensure};
 
 struct Users {
     world: World,
@@ -66,11 +66,19 @@ pub(super) fn end_world() -> Result<()> {
     let outcome = if is_last { attribute::delete_all() } else { Ok(()) };
     let mut users = users();
     users.world = World::Over;
-    match users.sessions {
-        0 => Engine::running().finalize(),
-        _ => go_on(),
+    if users.sessions > 0 {
+        go_on();
+        return outcome;
     }
-    outcome
+    outcome.and(finalize())
+}
+
+/// Finalizes the engine, and tells what that has left over.
+#[track_caller]
+fn finalize() -> Result<()> {
+    let engine = Engine::running();
+    engine.finalize();
+    engine.report_leftovers().and(collective::audit(engine))
 }
 
 /// Makes sure that the engine and attributes work after the world's end.
@@ -116,8 +124,12 @@ extern "C" fn finalize_at_exit() {
         && !FAILING.load(Ordering::Relaxed)
         && Engine::running().check_open().is_ok()
     {
-        Engine::running().finalize();
+        let outcome = finalize();
         // That hook has had its turn too early.
         dynamic::await_children();
+        if let Err(error) = outcome {
+            eprintln!("rmpi: rank {} failed: {error:?}", Engine::running().member().peer());
+            process::exit_from_hook(1);
+        }
     }
 }

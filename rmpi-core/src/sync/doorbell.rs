@@ -59,4 +59,10 @@ impl Armed<'_> {
             futex::wait(self.bell, self.word);
         }
     }
+
+    /// Like [`sleep`](Self::sleep), for at most `limit`. Returns whether the bell has rung.
+    pub(crate) fn sleep_for(self, limit: std::time::Duration) -> bool {
+        futex::wait_for(self.bell, self.word, limit);
+        self.bell.load(Ordering::Acquire) != self.word
+    }
 }

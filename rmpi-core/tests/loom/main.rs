@@ -5,6 +5,7 @@
 #[path = "../../src/sync/biased.rs"]
 mod biased;
 #[path = "../../src/sync/doorbell.rs"]
+#[expect(dead_code, reason = "a sleep that ends by itself cannot miss a ring")]
 mod doorbell;
 #[path = "../../src/sync/gate.rs"]
 mod gate;

@@ -55,6 +55,9 @@ pub(crate) mod futex {
         }
     }
 
+    /// The time is up at once.
+    pub(crate) fn wait_for(_word: &AtomicU32, _expected: u32, _limit: std::time::Duration) {}
+
     pub(crate) fn wake_all(_word: &AtomicU32) {
         let _queue = KERNEL.futex_queue.lock().unwrap();
         KERNEL.futex_wake.notify_all();

@@ -31,7 +31,9 @@ impl OnDrop {
     pub(super) fn apply(self, request: message::Request, state: impl Send + 'static) {
         match self {
             Self::Finish if !request.is_complete() => request.detach(Box::new(state)),
-            _ => drop(request),
+            // That keeps its error.
+            Self::Finish => request.detach(Box::new(())),
+            Self::Stop => drop(request),
         }
     }
 }

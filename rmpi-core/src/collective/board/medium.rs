@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::history;
 use super::memory::{Board, Label, area_len};
 use super::rounds::{Cursor, Rounds};
 use crate::collective::heading::{Heading, Kind};
@@ -185,6 +186,11 @@ impl Medium {
             self.establish(link, LARGEST_CHUNK).await?;
         }
         Ok(())
+    }
+
+    /// Fails if the board shows that a rank has made other calls. This rank will make no more.
+    pub(in crate::collective) fn audit(&mut self, link: Link<'_>) -> Result<()> {
+        self.held.as_mut().map_or(Ok(()), |held| history::check_end(link, &mut held.board))
     }
 
     /// Leaves the board, so that ranks that wait for this one there give up.

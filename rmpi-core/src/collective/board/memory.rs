@@ -28,7 +28,7 @@ use crate::sync::doorbell::Doorbell;
 
 /// The most data that lies in the slot itself.
 pub(super) const INLINE: usize = 32;
-const SLOTS: u64 = 32;
+pub(super) const SLOTS: u64 = 32;
 const CHUNKS: u64 = 4;
 
 /// What a rank says about the call that a post belongs to.
@@ -46,7 +46,7 @@ struct Slot {
     /// The last round that was posted here.
     stamp: AtomicU64,
     len: AtomicU64,
-    heading: AtomicU32,
+    heading: AtomicU64,
     past: AtomicU32,
 }
 
@@ -206,7 +206,8 @@ impl Board {
         fill(unsafe { slice::from_raw_parts_mut(self.place(self.rank, round, len), len) }, self);
         let slot = area.slot(round);
         slot.len.store(label.len as u64, Ordering::Relaxed);
-        slot.heading.store(label.heading.0, Ordering::Relaxed);
+        // Release pairs with the acquire in `heading_at`.
+        slot.heading.store(label.heading.0, Ordering::Release);
         slot.past.store(self.past, Ordering::Relaxed);
         // Release pairs with the acquire in `has_posted`. It covers our reading of the round before, too.
         slot.stamp.store(round, Ordering::Release);
@@ -227,6 +228,16 @@ impl Board {
         let slot = self.areas[rank].slot(self.round);
         let heading = Heading(slot.heading.load(Ordering::Relaxed));
         Label { heading, len: slot.len.load(Ordering::Relaxed) as usize }
+    }
+
+    /// The heading that a rank has posted in any round, if it has done so and its slot still has that.
+    pub(super) fn heading_at(&self, rank: usize, round: u64) -> Option<Heading> {
+        let area = &self.areas[rank];
+        let stamp = |round| area.slot(round).stamp.load(Ordering::Acquire);
+        let is_posted = stamp(round) == round;
+        // A newer heading in the slot comes with the stamp of the round before its own.
+        let heading = Heading(area.slot(round).heading.load(Ordering::Acquire));
+        (is_posted && stamp(round + SLOTS - 1) < round + SLOTS - 1).then_some(heading)
     }
 
     /// Whether a rank that has posted this round has posted the same headings as this one so far.

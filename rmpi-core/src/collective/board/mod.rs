@@ -6,6 +6,7 @@
 
 mod copy;
 mod fold;
+mod history;
 mod medium;
 mod memory;
 mod reduce;
@@ -103,6 +104,15 @@ pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective
         Some(Ok(())) => Ok(true),
         Some(Err(Stop::Fails(error))) => Err(error),
         _ => Ok(false),
+    }
+}
+
+/// Enters a call in the journal, unless the board carries it. Such a call may not come this way on every rank.
+#[inline]
+pub(super) fn enter(link: Link<'_>, medium: &Medium, call: &Collective<'_>) {
+    let len = measure(link, call).map(|(len, _)| len);
+    if !medium.is_shared() || len.is_none_or(|len| suits_messages(link, call, len)) {
+        link.context.begin(link.heading, len.unwrap_or(0));
     }
 }
 

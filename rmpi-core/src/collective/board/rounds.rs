@@ -6,8 +6,10 @@
 
 use std::ops::Range;
 
+use super::history;
 use super::memory::{Board, Label};
-use crate::collective::link::Link;
+use crate::collective::heading::{Heading, Tense};
+use crate::collective::link::{Link, Watch};
 use crate::collective::reduction::segments;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
@@ -76,17 +78,20 @@ impl<'a> Rounds<'a> {
 
     async fn wait(&mut self, rank: usize, round: u64) -> Result<()> {
         let Self { link, board, .. } = self;
+        let mut watch = Watch::default();
         let attempt = || {
             // Read first, as what the rank posted before it left still counts.
             let left = board.has_left(rank);
-            let posted = board.has_posted(rank, round);
-            (posted || left).then_some(posted)
+            if board.has_posted(rank, round) {
+                return Some(Ok(()));
+            }
+            let outcome = match link.keep_watch(&mut watch, link.actual(rank)) {
+                Ok(false) if !left => return None,
+                outcome => history::check(*link, board, 0..link.size()).and(outcome),
+            };
+            outcome.err().or_else(|| left.then(|| link.heading.deserted(link.actual(rank)))).map(Err)
         };
-        if link.context.until(Rank::at(link.actual(rank)), attempt).await? {
-            Ok(())
-        } else {
-            Err(link.heading.deserted(link.actual(rank)))
-        }
+        link.context.until(Rank::at(link.actual(rank)), attempt).await?
     }
 
     /// The label of a call whose data has `len` bytes.
@@ -174,7 +179,7 @@ impl<'a> Rounds<'a> {
         if self.board.label(rank) == expected && self.board.shares_past(rank) {
             return Ok(());
         }
-        compare(self.board, rank, self.link.actual(rank), expected).map_err(Stop::Fails)
+        compare(self.link, self.board, rank, expected).map_err(Stop::Fails)
     }
 
     /// Goes on once the other ones of `ranks` have posted this round, all with the same label.
@@ -202,12 +207,11 @@ impl<'a> Rounds<'a> {
 
 /// Labels that differ may still be of the same call, since bytes pass for any type.
 #[cold]
-fn compare(board: &Board, seat: usize, rank: usize, ours: Label) -> Result<()> {
-    let theirs = board.label(seat);
-    ours.heading.long(false).expect(theirs.heading.long(false), rank)?;
-    if ours.len != theirs.len {
-        return Err(ours.heading.other_length(ours.len, rank, theirs.len));
+fn compare(link: Link<'_>, board: &Board, rank: usize, ours: Label) -> Result<()> {
+    let (theirs, actual) = (board.label(rank), link.actual(rank));
+    Heading::compare((ours.heading, ours.len), (theirs.heading, theirs.len), actual, Tense::Present)?;
+    if board.shares_past(rank) {
+        return Ok(());
     }
-    ours.heading.expect(theirs.heading, rank)?;
-    if board.shares_past(seat) { Ok(()) } else { Err(ours.heading.other_past(rank)) }
+    history::check(link, board, rank..rank + 1).and(Err(ours.heading.out_of_step(actual)))
 }

@@ -47,6 +47,10 @@ impl Nodes {
         self.medium.choose(link.among(&self.map.near), wish).await
     }
 
+    pub(super) fn audit(&mut self, link: Link<'_>) -> Result<()> {
+        self.medium.audit(link.among(&self.map.near))
+    }
+
     /// Carries out a call that has passed its checks.
     pub(super) async fn perform(&mut self, link: Link<'_>, call: &mut Collective<'_>) -> Result<()> {
         let map = &*self.map;

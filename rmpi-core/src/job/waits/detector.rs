@@ -188,12 +188,12 @@ impl<'a> Detector<'a> {
     }
 }
 
-/// Starts a thread that does for the ranks of this node what a launcher of ours would, until they have finalized.
+/// Starts a thread that does for the ranks of this node what a launcher of ours would.
 pub(in crate::job) fn watch_from_within(member: &'static Member, roster: &'static Roster) -> Result<()> {
     let ranks: Vec<usize> = member.seats().iter().map(|peer| peer.index()).collect();
     let mut detector = Detector { is_partial: ranks.len() < member.size(), ranks, ..Detector::new(roster)? };
     let watch = move || {
-        while !roster.all_finalized() {
+        loop {
             thread::sleep(PERIOD);
             detector.check().unwrap_or_else(|failure| member.fail(&failure));
         }

@@ -96,7 +96,7 @@ fn ranks_that_disagree_get_errors(world: SimpleCommunicator) -> Result<()> {
         let receive = Ranges::consecutive(vec![0; 4], vec![1; comm.size() as usize]);
         if odd { comm.collective(AllToAll { send: InPlace, receive }).map(drop) } else { comm.try_barrier() }
     })?;
-    disagree(&world, (&[Root, Other, Count], "another"), |comm, odd| {
+    disagree(&world, (&[Root, Other], "root"), |comm, odd| {
         comm.broadcast(if odd { comm.rank() } else { 0 }, 1)
     })?;
     disagree(&world, (&[Count], "has other counts"), |comm, odd| {

@@ -2,6 +2,7 @@
 
 mod between_groups;
 mod forms;
+mod mismatches;
 mod mistakes;
 mod movement;
 mod neighbors;

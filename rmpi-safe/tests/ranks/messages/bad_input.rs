@@ -87,7 +87,7 @@ fn a_message_that_does_not_fit_is_consumed_and_writes_nothing(world: SimpleCommu
         let (mut buffer, send) = (vec![0; count], world.start_send(next, 4, vec![1f32; count])?);
         assert_panics(
             || world.any_process().receive_into(&mut buffer),
-            "sent f32 with tag 4, but the receive is of i32",
+            &format!("sent f32 with tag 4, but rank {} receives i32", world.rank()),
         );
         send.wait()?;
         assert!(buffer == vec![0; count]);

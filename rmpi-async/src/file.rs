@@ -6,7 +6,8 @@ use std::path::Path;
 use rmpi_core::error::Site;
 use rmpi_core::io::Manner::{self, Collective, Independent};
 use rmpi_core::io::Position::{self, At, Own, Shared};
-use rmpi_core::io::{self, Call};
+use rmpi_core::io::{self, Call, Ended};
+use rmpi_core::message::Pending;
 use rmpi_safe::file::internal::{Reading, Writing};
 use rmpi_safe::file::{Sink, Source};
 use rmpi_safe::prelude::*;
@@ -34,7 +35,7 @@ pub fn delete_file(path: impl AsRef<Path>) -> Completion<()> {
 ///
 /// # Cancel safety
 /// An operation whose future is dropped is still finished, and [`sync`](Self::sync) and [`close`](Self::close) wait
-/// for it. Only they can then tell that the data has reached storage, and nothing reports the operation's own error.
+/// for it. If it was a write and has failed, they report that.
 #[derive(Debug)]
 pub struct AsyncFile<T = u8>(File<T>);
 
@@ -272,12 +273,12 @@ impl<T: Plain> AsyncFile<T> {
     #[track_caller]
     fn returning<B: Send + 'static, V: Send + 'static, R: 'static>(
         &self,
-        pending: rmpi_core::message::Pending<(B, Result<V>)>,
+        pending: Pending<Ended<B, V>>,
         combine: fn(B, V) -> R,
     ) -> Completion<R, Returned<B>> {
         let site = self.site();
-        let conclude = move |ended: Result<(B, Result<V>)>| {
-            let (buffer, outcome) = ended.expect("an access hands its buffer back");
+        let conclude = move |ended: Result<Ended<B, V>>| {
+            let (buffer, outcome) = ended.expect("an access hands its buffer back").take();
             match site.raise(outcome) {
                 Ok(value) => Ok(combine(buffer, value)),
                 Err(error) => Err(Returned { error, buffer }),

@@ -65,6 +65,29 @@ pub struct Access {
     earlier: Option<Mark>,
 }
 
+/// The buffer and the outcome of an access that was started. If a write's failure is not [taken](Self::take), the
+/// file's next sync or close reports it.
+#[derive(Debug)]
+pub struct Ended<B, T> {
+    buffer: B,
+    outcome: Result<T>,
+    /// The file that has noted the failure.
+    noted: Option<File>,
+}
+
+impl<B, T> Ended<B, T> {
+    /// Both, for the program.
+    pub fn take(self) -> (B, Result<T>) {
+        if let (Some(file), Err(error)) = (&self.noted, &self.outcome) {
+            let mut unheard = lock(&file.0.unheard);
+            if let Some(index) = unheard.iter().position(|noted| noted == error) {
+                unheard.swap_remove(index);
+            }
+        }
+        (self.buffer, self.outcome)
+    }
+}
+
 /// How much an access moves.
 struct Amount {
     /// The buffer's packed bytes.
@@ -78,6 +101,7 @@ struct Amount {
 impl File {
     /// Begins an access with a buffer like `buffer`. Any error, also the caller's in place of that, is reported when
     /// it is carried out, so that the other ranks of a collective learn of it.
+    #[track_caller]
     pub fn access(
         &self,
         intent: Intent,
@@ -87,6 +111,12 @@ impl File {
     ) -> Access {
         let file = &*self.0;
         let state = file.state();
+        let purpose = match (intent, position) {
+            (Intent::Write, Position::Shared) => Purpose::WriteOrdered,
+            (Intent::Write, _) => Purpose::Write,
+            (_, Position::Shared) => Purpose::ReadOrdered,
+            _ => Purpose::Read,
+        };
         let mut amount = buffer.and_then(|buffer| measure(file, &state, intent, position, buffer));
         let earlier = (position == Position::Shared).then(|| file.own_lane.mark());
         let position = match (position, &amount) {
@@ -102,7 +132,10 @@ impl File {
             (Position::Own, Err(_)) => Position::At(0),
             (other, _) => other,
         };
-        let meeting = (manner == Manner::Collective).then(|| Meeting::new(&file.comm));
+        let meeting = match manner {
+            Manner::Independent => None,
+            Manner::Collective => Some(Meeting::new(&file.comm, purpose)),
+        };
         Access { file: self.clone(), state, intent, position, amount, meeting, earlier }
     }
 }
@@ -141,30 +174,43 @@ fn measure(
 }
 
 impl Access {
-    /// Moves the shared pointer now, if an independent access starts there. That may wait for rank 0's node, but
-    /// not for a disk. Otherwise the pointer moves when the access is carried out.
+    /// Moves the shared pointer now, if the access starts there. That waits for no disk, but in a collective for all
+    /// ranks. Otherwise the pointer moves when the access is carried out.
     pub fn take_shared_pointer(mut self) -> Self {
-        let file = &*self.file.0;
-        if let (Position::Shared, None, Ok(amount)) = (self.position, &self.meeting, &self.amount)
-            && !file.disk.is_stream
-        {
-            match file.shared_pointer.advance(amount.elements) {
-                Ok(offset) => (self.position, self.earlier) = (Position::At(offset), None),
-                Err(error) => self.amount = Err(error),
-            }
+        let Shared { shared_pointer, disk, .. } = &*self.file.0;
+        if self.position != Position::Shared || disk.is_stream {
+            return self;
+        }
+        let elements = self.amount.as_ref().map(|amount| amount.elements).map_err(Clone::clone);
+        let offset = match &mut self.meeting {
+            Some(meeting) => shared_pointer.advance_in_order(meeting, elements),
+            None => elements.and_then(|elements| shared_pointer.advance(elements)),
+        };
+        match offset {
+            Ok(offset) => (self.position, self.earlier) = (Position::At(offset), None),
+            // All ranks of a collective have failed, and the call is over.
+            Err(error) => (self.amount, self.meeting) = (Err(error), None),
         }
         self
     }
 
-    /// Has a thread of the file's carry it out, by calling `finish`. The result always has the buffer.
+    /// Has a thread of the file's carry it out, by calling `finish`.
     pub fn start<B: Send + 'static, T: Send + 'static>(
         self,
         buffer: B,
         finish: impl FnOnce(Self, &mut B) -> Result<T> + Send + 'static,
-    ) -> Pending<(B, Result<T>)> {
+    ) -> Pending<Ended<B, T>> {
         let file = self.file.clone();
+        let written = (self.intent == Intent::Write).then(|| file.clone());
         let lane = if self.meeting.is_some() { &file.0.collective_lane } else { &file.0.own_lane };
-        lane.start_with(buffer, move |buffer| finish(self, buffer), |buffer, outcome| Ok((buffer, outcome)))
+        let conclude = |buffer, outcome: Result<T>| {
+            let noted = written.zip(outcome.as_ref().err()).map(|(file, error)| {
+                lock(&file.0.unheard).push(error.clone());
+                file
+            });
+            Ok(Ended { buffer, outcome, noted })
+        };
+        lane.start_with(buffer, move |buffer| finish(self, buffer), conclude)
     }
 
     /// Carries out a write.
@@ -203,14 +249,8 @@ impl Access {
                 );
                 Ok((stored, elements))
             });
-        let purpose = match (intent, position) {
-            (Intent::Write, Position::Shared) => Purpose::WriteOrdered,
-            (Intent::Write, _) => Purpose::Write,
-            (_, Position::Shared) => Purpose::ReadOrdered,
-            _ => Purpose::Read,
-        };
         let mover = Mover { file: &file.0, state: &state, is_exact: intent == Intent::Read };
         let codec = amount.as_ref().ok().and_then(|amount| amount.codec.as_ref());
-        file.report(perform(Run { mover, position, size, meeting, purpose }, codec))
+        file.report(perform(Run { mover, position, size, meeting }, codec))
     }
 }

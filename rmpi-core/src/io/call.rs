@@ -3,11 +3,12 @@
 //! Each begins with a vote, after which no rank has an earlier access under way, and ends with another.
 
 use std::io::SeekFrom;
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::exclusion::PROBE;
-use super::file::{File, Shared, State, lock};
+use super::file::{File, Shared, State, lock, target};
 use super::lane::Mark;
 use super::meeting::{Meeting, Purpose};
 use super::view::{Company, FILE_LIMIT, View, ViewPlan};
@@ -29,8 +30,13 @@ pub struct Call {
 
 impl File {
     /// Takes the next place among this file's collectives.
+    #[track_caller]
     pub fn call(&self) -> Call {
-        Call { file: self.clone(), meeting: Meeting::new(&self.0.comm), earlier: self.0.own_lane.mark() }
+        Call {
+            file: self.clone(),
+            meeting: Meeting::new(&self.0.comm, Purpose::Sync),
+            earlier: self.0.own_lane.mark(),
+        }
     }
 }
 
@@ -43,16 +49,19 @@ impl Call {
         self.file.clone().0.collective_lane.start(move || call(self))
     }
 
-    fn make<T>(mut self, call: impl FnOnce(&Shared, &mut Meeting) -> Result<T>) -> Result<T> {
+    fn make<T>(self, purpose: Purpose, call: impl FnOnce(&Shared, &mut Meeting) -> Result<T>) -> Result<T> {
         self.earlier.wait();
-        self.file.report(call(&self.file.0, &mut self.meeting))
+        self.file.report(call(&self.file.0, &mut self.meeting.dedicated_to(purpose)))
     }
 
     /// Brings all ranks' writes to storage, and makes them visible to all.
+    ///
+    /// # Errors
+    /// Also that of a started write whose outcome nobody has taken.
     #[doc(alias = "MPI_File_sync")]
     pub fn sync(self) -> Result<()> {
-        self.make(|file, meeting| {
-            sync(file, meeting, Purpose::Sync)?;
+        self.make(Purpose::Sync, |file, meeting| {
+            sync(file, meeting)?;
             // Taking a lock makes a client of NFS forget what it has cached.
             if file.nodes.len() > 1 && file.disk.try_hold(&PROBE, Hold::Shared) == Ok(true) {
                 _ = file.disk.hold(&PROBE, Hold::Nothing);
@@ -64,12 +73,12 @@ impl Call {
     /// Does what [`sync`](Self::sync) does, or deletes the file if its mode says so. Drop the handles afterwards.
     #[doc(alias = "MPI_File_close")]
     pub fn close(self) -> Result<()> {
-        self.make(|file, meeting| {
+        self.make(Purpose::Close, |file, meeting| {
             if !file.mode.delete_on_close {
-                return sync(file, meeting, Purpose::Close);
+                return sync(file, meeting);
             }
-            meeting.agree(Purpose::Close, Ok(()))?;
-            meeting.agree(Purpose::Close, file.delete_if_doomed())
+            meeting.agree(Ok(()))?;
+            meeting.agree(file.delete_if_doomed())
         })
     }
 
@@ -89,15 +98,15 @@ impl Call {
     }
 
     fn resize(self, purpose: Purpose, size: u64, resize: fn(&DiskFile, u64) -> Result<()>) -> Result<()> {
-        self.make(|file, meeting| {
+        self.make(purpose, |file, meeting| {
             let allowed = file.mode.check_writable().and(file.mode.check_random("changing the size"));
-            meeting.vote(purpose, allowed, [size])?.1[0].check_alike("size")?;
+            meeting.vote(allowed, [size])?.1[0].check_alike("size")?;
             ensure!(size <= FILE_LIMIT as u64, Arg, "no file can have {size} bytes");
             let resize = || {
                 file.is_dirty.store(true, Ordering::Relaxed);
                 resize(&file.disk, size).map(|()| size)
             };
-            meeting.delegate(purpose, resize).map(drop)
+            meeting.delegate(resize).map(drop)
         })
     }
 
@@ -107,9 +116,9 @@ impl Call {
     /// `InfoValue` if a known key has an invalid value. Nothing has changed then.
     #[doc(alias = "MPI_File_set_info")]
     pub fn set_info(self, info: &Info) -> Result<()> {
-        self.make(|file, meeting| {
+        self.make(Purpose::SetInfo, |file, meeting| {
             let old = file.state();
-            let settings = agree_on_hints(meeting, Purpose::SetInfo, &old.settings, info)?;
+            let settings = agree_on_hints(meeting, &old.settings, info)?;
             enter(file, State { settings, ..State::clone(&old) });
             take_hints(file, info.clone(), false);
             Ok(())
@@ -122,16 +131,16 @@ impl Call {
     /// `UnsupportedOperation` if that needs locks which the file system lacks.
     #[doc(alias = "MPI_File_set_atomicity")]
     pub fn set_atomic(self, is_atomic: bool) -> Result<()> {
-        self.make(|file, meeting| {
+        self.make(Purpose::SetAtomic, |file, meeting| {
             let is_possible = !is_atomic || file.has_locks || !file.mode.write || file.disk.is_stream;
-            meeting.vote(Purpose::SetAtomic, Ok(()), [is_atomic.into()])?.1[0].check_alike("atomicity")?;
+            meeting.vote(Ok(()), [is_atomic.into()])?.1[0].check_alike("atomicity")?;
             ensure!(
                 is_possible,
                 UnsupportedOperation,
                 "atomic mode needs locks that all ranks see, and the file system has none"
             );
             enter(file, State { is_atomic, ..State::clone(&file.state()) });
-            meeting.agree(Purpose::SetAtomic, Ok(()))
+            meeting.agree(Ok(()))
         })
     }
 
@@ -143,9 +152,9 @@ impl Call {
     /// ascend. `UnsupportedOperation` for a displacement in a sequential file. Nothing has changed then.
     #[doc(alias = "MPI_File_set_view")]
     pub fn set_view(self, plan: Result<ViewPlan>, info: &Info) -> Result<()> {
-        self.make(|file, meeting| {
-            let (purpose, old) = (Purpose::SetView, file.state());
-            let settings = agree_on_hints(meeting, purpose, &old.settings, info)?;
+        self.make(Purpose::SetView, |file, meeting| {
+            let old = file.state();
+            let settings = agree_on_hints(meeting, &old.settings, info)?;
             let view = plan.and_then(|mut plan| {
                 if plan.displacement.is_some() {
                     file.mode.check_random("a displacement")?;
@@ -166,7 +175,7 @@ impl Call {
                     digest(view.outline()),
                 ]
             });
-            let (mut view, [names, units, holes, ascents, outlines]) = meeting.vote(purpose, view, terms)?;
+            let (mut view, [names, units, holes, ascents, outlines]) = meeting.vote(view, terms)?;
             names.check_alike("data representation")?;
             units.check_alike("size of element")?;
             view.company = Company {
@@ -177,7 +186,7 @@ impl Call {
             enter(file, State { view: Arc::new(view), settings, is_atomic: old.is_atomic });
             lock(&file.cursor).position = 0;
             take_hints(file, info.clone(), false);
-            meeting.delegate(purpose, || file.shared_pointer.set(0)).map(drop)
+            meeting.delegate(|| file.shared_pointer.set(0)).map(drop)
         })
     }
 
@@ -187,26 +196,28 @@ impl Call {
     /// Those of [`File::seek`], and `Arg` if the ranks' views differ.
     #[doc(alias = "MPI_File_seek_shared")]
     pub fn seek_shared(self, to: SeekFrom) -> Result<u64> {
-        self.make(|file, meeting| {
-            let (purpose, view) = (Purpose::SeekShared, &file.state().view);
+        self.make(Purpose::SeekShared, |file, meeting| {
+            let view = &file.state().view;
             let allowed = file.mode.check_random("a seek").and(view.check_common());
             let [whence, offset] = match to {
                 SeekFrom::Start(offset) => [0, offset],
                 SeekFrom::Current(distance) => [1, distance.cast_unsigned()],
                 SeekFrom::End(distance) => [2, distance.cast_unsigned()],
             };
-            meeting.vote(purpose, allowed, [digest((whence, offset))])?.1[0].check_alike("place to seek")?;
+            meeting.vote(allowed, [digest((whence, offset))])?.1[0].check_alike("place to seek")?;
             let pointer = &file.shared_pointer;
-            meeting.delegate(purpose, || pointer.set(file.target(view, to, pointer.get()?)?))
+            meeting.delegate(|| pointer.set(target(to, pointer.get()?, file.end_for(to)?)?))
         })
     }
 }
 
-fn sync(file: &Shared, meeting: &mut Meeting, purpose: Purpose) -> Result<()> {
-    meeting.agree(purpose, Ok(()))?;
+fn sync(file: &Shared, meeting: &mut Meeting) -> Result<()> {
+    meeting.agree(Ok(()))?;
     let is_dirty = file.is_dirty.swap(false, Ordering::Relaxed);
     let synced = if is_dirty { file.disk.sync() } else { Ok(()) };
-    meeting.agree(purpose, synced.inspect_err(|_| file.is_dirty.store(true, Ordering::Relaxed)))
+    let synced = synced.inspect_err(|_| file.is_dirty.store(true, Ordering::Relaxed));
+    let unheard = take(&mut *lock(&file.unheard)).into_iter().next();
+    meeting.agree(unheard.map_or(synced, Err))
 }
 
 fn enter(file: &Shared, state: State) {
@@ -217,17 +228,12 @@ fn enter(file: &Shared, state: State) {
 }
 
 /// The settings that `info` makes of `old`. Collective.
-pub(super) fn agree_on_hints(
-    meeting: &mut Meeting,
-    purpose: Purpose,
-    old: &FileSettings,
-    info: &Info,
-) -> Result<FileSettings> {
+pub(super) fn agree_on_hints(meeting: &mut Meeting, old: &FileSettings, info: &Info) -> Result<FileSettings> {
     let value = |key| match info.boolean(key) {
         Ok(flag) => flag.map_or(0, digest),
         Err(_) => digest(info.list(key).map(Vec::from_iter)),
     };
-    let (settings, spreads) = meeting.vote(purpose, old.with(info), FileSettings::COMMON.map(value))?;
+    let (settings, spreads) = meeting.vote(old.with(info), FileSettings::COMMON.map(value))?;
     for (key, spread) in FileSettings::COMMON.into_iter().zip(spreads) {
         ensure!(spread.is_unanimous(), NotSame, "all ranks must give the hint {key} alike, but they differ");
     }

@@ -19,7 +19,7 @@ use crate::error::{Error, Handling, On, Origin, Result, Source, Subject};
 use crate::group::Group;
 use crate::ids::Rank;
 use crate::info::{FileSettings, Hints, Info};
-use crate::message::Pending;
+use crate::message::{Object, Pending};
 use crate::os::disk::{self, DiskFile};
 
 /// No lock of this module's guards a value that a panic could leave half changed.
@@ -27,10 +27,11 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The same error, naming the file.
+/// The same error, naming the file once.
 #[cold]
 pub(super) fn explain(path: &Path, error: &Error) -> Error {
-    Error::new(error.class(), format_args!("{path:?}: {error}"))
+    let (prefix, message) = (format!("{path:?}: "), error.to_string());
+    Error::new(error.class(), format_args!("{prefix}{}", message.strip_prefix(&prefix).unwrap_or(&message)))
 }
 
 /// A handle on a file that the ranks of a communicator have opened together. Clones are the same file.
@@ -55,6 +56,8 @@ pub(super) struct Shared {
     pub(super) exclusion: Exclusion,
     /// Whether this rank has changed the file since it last brought it to storage.
     pub(super) is_dirty: AtomicBool,
+    /// The failures of started writes that the program has not been told of.
+    pub(super) unheard: Mutex<Vec<Error>>,
     pub(super) cursor: Mutex<Cursor>,
     pub(super) shared_pointer: SharedPointer,
     pub(super) hints: Hints,
@@ -98,19 +101,34 @@ impl Shared {
         self.has_locks && (state.view.company.any_has_holes || state.is_atomic || !self.disk.is_readable)
     }
 
-    /// Where a seek leads a pointer that is at `current`.
-    pub(super) fn target(&self, view: &View, to: SeekFrom, current: u64) -> Result<u64> {
-        let target = match to {
-            SeekFrom::Start(offset) => Some(offset),
-            SeekFrom::Current(distance) => current.checked_add_signed(distance),
-            SeekFrom::End(distance) => view.end_of(self.disk.size()?).checked_add_signed(distance),
-        };
-        let outside = || error!(Arg, "a seek to {to:?} from offset {current} leads outside the view");
-        target.filter(|&target| target <= FILE_LIMIT as u64).ok_or_else(outside)
+    /// The offset of the file's end, if a seek needs it.
+    pub(super) fn end_for(&self, to: SeekFrom) -> Result<u64> {
+        Ok(if let SeekFrom::End(_) = to { self.state().view.end_of(self.disk.size()?) } else { 0 })
     }
 
     pub(super) fn delete_if_doomed(&self) -> Result<()> {
         lock(&self.doomed).take().map_or(Ok(()), |path| disk::delete(&path))
+    }
+}
+
+/// Where a seek leads a pointer that is at `current`.
+pub(super) fn target(to: SeekFrom, current: u64, end: u64) -> Result<u64> {
+    let target = match to {
+        SeekFrom::Start(offset) => Some(offset),
+        SeekFrom::Current(distance) => current.checked_add_signed(distance),
+        SeekFrom::End(distance) => end.checked_add_signed(distance),
+    };
+    let outside = || error!(Arg, "a seek to {to:?} from offset {current} leads outside the view");
+    target.filter(|&target| target <= FILE_LIMIT as u64).ok_or_else(outside)
+}
+
+impl Object for Shared {
+    fn noun(&self) -> &'static str {
+        "file"
+    }
+
+    fn name(&self) -> String {
+        self.path.display().to_string()
     }
 }
 
@@ -216,8 +234,8 @@ impl File {
     #[doc(alias = "MPI_File_seek")]
     pub fn seek(&self, to: SeekFrom) -> Result<u64> {
         self.report(self.0.mode.check_random("a seek").and_then(|()| {
-            let mut cursor = lock(&self.0.cursor);
-            cursor.position = self.0.target(&cursor.state.view, to, cursor.position)?;
+            let (end, mut cursor) = (self.0.end_for(to)?, lock(&self.0.cursor));
+            cursor.position = target(to, cursor.position, end)?;
             Ok(cursor.position)
         }))
     }

@@ -25,7 +25,7 @@ mod stripes;
 mod two_phase;
 mod view;
 
-pub use access::{Access, Intent, Manner, Position};
+pub use access::{Access, Ended, Intent, Manner, Position};
 pub use call::Call;
 pub use file::File;
 pub use mode::Mode;

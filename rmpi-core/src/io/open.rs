@@ -48,8 +48,10 @@ pub struct Opening {
 
 impl Opening {
     /// Each rank's path must name the same file. Its first view is the whole file, as native `element`s.
+    #[track_caller]
     pub fn new(comm: &Comm, path: &Path, mode: Mode, element: &Layout, info: &Info) -> Self {
-        let meeting = (!comm.is_inter()).then(|| Meeting::new(comm));
+        // A closure would be the caller.
+        let meeting = if comm.is_inter() { None } else { Some(Meeting::new(comm, Purpose::Open)) };
         Self { meeting, path: path.to_owned(), mode, view: ViewPlan::of(element), info: info.clone() }
     }
 
@@ -74,21 +76,20 @@ impl Opening {
         let mut parent = meeting.ok_or_else(|| error!(Comm, "an intercommunicator cannot open a file"))?;
         let view = mode.check().and_then(|()| View::new(view, mode));
         let (id, unit) = (parent.comm.engine().new_context_id().0, view.as_ref().map_or(0, |view| view.unit));
-        let (view, [ids, modes, units]) =
-            parent.vote(Purpose::Open, view, [id, digest(mode), unit as u64])?;
+        let (view, [ids, modes, units]) = parent.vote(view, [id, digest(mode), unit as u64])?;
         modes.check_alike("mode")?;
         units.check_alike("size of element")?;
-        let settings = agree_on_hints(&mut parent, Purpose::Open, &FileSettings::default(), &info)?;
+        let settings = agree_on_hints(&mut parent, &FileSettings::default(), &info)?;
         let comm = Comm::new(ContextId(ids.least), parent.comm.group().clone());
         drop(parent);
 
-        let shared_pointer = SharedPointer::new(&comm)?;
-        let mut meeting = Meeting::new(&comm);
+        let shared_pointer = SharedPointer::new(&comm);
+        let mut meeting = Meeting::new(&comm, Purpose::Open);
         let doomed = (mode.delete_on_close && meeting.is_root()).then(|| std::path::absolute(&path));
         let (disk, has_locks) = open_everywhere(&mut meeting, &path, mode, settings.file_perm)?;
         let mut position = 0;
         if mode.truncate || mode.append {
-            position = meeting.delegate(Purpose::Open, || {
+            position = meeting.delegate(|| {
                 if mode.truncate && disk.size()? > 0 {
                     disk.set_size(0)?;
                 }
@@ -117,6 +118,7 @@ impl Opening {
             has_locks,
             exclusion: Default::default(),
             is_dirty: (mode.truncate && meeting.is_root()).into(),
+            unheard: Mutex::default(),
             cursor: Mutex::new(Cursor { state, position }),
             shared_pointer,
             hints: Default::default(),
@@ -127,7 +129,9 @@ impl Opening {
             doomed: Mutex::new(doomed.and_then(Result::ok)),
         };
         take_hints(&file, info, mode.create || mode.create_new);
-        Ok(File(Arc::new(file)))
+        let file = Arc::new(file);
+        file.comm.belongs_to(Arc::downgrade(&file));
+        Ok(File(file))
     }
 }
 
@@ -148,7 +152,7 @@ fn open_everywhere(
             (disk, is_seen)
         })
     });
-    let own = meeting.agree(Purpose::Open, first)?.map_or_else(
+    let own = meeting.agree(first)?.map_or_else(
         || {
             let disk = open_here(path, disk::Opening { create: false, create_new: false, ..how }, mode)?;
             let is_seen = write && disk.is_held_elsewhere(&PROBE) == Ok(true);
@@ -157,7 +161,7 @@ fn open_everywhere(
         Ok,
     );
     let is_seen = matches!(own, Ok((_, true)));
-    let ((disk, _), [seen]) = meeting.vote(Purpose::Open, own, [is_seen.into()])?;
+    let ((disk, _), [seen]) = meeting.vote(own, [is_seen.into()])?;
     if is_seen && meeting.is_root() {
         // If it stays it is in nobody's way.
         _ = disk.hold(&PROBE, Hold::Nothing);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::access::Position;
 use super::file::{Buffers, Shared, State, lock};
-use super::meeting::{Meeting, Purpose};
+use super::meeting::Meeting;
 use super::sieve::Sieve;
 use super::stream::{Sink, Source};
 use super::two_phase::Schedule;
@@ -24,12 +24,11 @@ pub(super) struct Run<'a> {
     /// The bytes of the stream, and the elements.
     pub(super) size: Result<(usize, u64)>,
     pub(super) meeting: Option<Meeting>,
-    pub(super) purpose: Purpose,
 }
 
 impl Run<'_> {
     pub(super) fn perform(self, mut data: Data<'_>) -> Result<usize> {
-        let Self { mover, position, size, meeting, purpose } = self;
+        let Self { mover, position, size, meeting } = self;
         let (file, view) = (mover.file, &mover.state.view);
         let Some(mut meeting) = meeting else {
             let (stored, elements) = size?;
@@ -44,11 +43,9 @@ impl Run<'_> {
         let range = match position {
             Position::At(offset) => size.and_then(|(stored, _)| view.range(offset, stored)),
             _ => {
-                let (stored, elements) = meeting.agree(purpose, size)?;
-                let all = meeting.gather(elements)?;
-                let sum = |ranks: &[u64]| ranks.iter().fold(0u64, |sum, &more| sum.saturating_add(more));
-                let first = meeting.delegate(purpose, || file.shared_pointer.advance(sum(&all)))?;
-                view.range(first.saturating_add(sum(&all[..meeting.comm.rank().index()])), stored)
+                let offset =
+                    file.shared_pointer.advance_in_order(&mut meeting, size.clone().map(|size| size.1))?;
+                size.and_then(|(stored, _)| view.range(offset, stored))
             }
         };
         if file.disk.is_stream {
@@ -61,7 +58,7 @@ impl Run<'_> {
                 } else {
                     Ok(0)
                 };
-                count += meeting.agree(purpose, own)?;
+                count += meeting.agree(own)?;
             }
             return Ok(count);
         }
@@ -74,13 +71,13 @@ impl Run<'_> {
         let own = match range {
             range if may_collect => {
                 let runs = range.as_ref().map_or(0, |range| view.run_count(range));
-                let (range, [runs]) = meeting.vote(purpose, range, [runs as u64])?;
+                let (range, [runs]) = meeting.vote(range, [runs as u64])?;
                 mover.transfer(range, &mut data, (runs.most > 1).then_some(&mut meeting))?
             }
             Ok(range) => mover.transfer(range, &mut data, None)?,
             Err(error) => Err(error),
         };
-        meeting.agree(purpose, own)
+        meeting.agree(own)
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use zerocopy::IntoBytes;
 
 use super::file::lock;
+use super::meeting::Meeting;
 use crate::comm::Comm;
 use crate::datatype::Primitive;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::info::Info;
 use crate::op::Op;
@@ -17,16 +18,16 @@ const HOME: Rank = Rank(0);
 
 /// It counts elements. The mutex is there because a process can lock a part only once at a time.
 #[derive(Debug)]
-pub(super) struct SharedPointer(Mutex<Arc<Window>>);
+pub(super) struct SharedPointer(Result<Mutex<Arc<Window>>>);
 
 impl SharedPointer {
-    /// A pointer at 0. Collective.
-    pub(super) fn new(comm: &Comm) -> Result<Self> {
+    /// A pointer at 0. Collective. If there is no shared memory for it, as under `ulimit -f`, only its uses fail.
+    pub(super) fn new(comm: &Comm) -> Self {
         let size = size_of::<u64>();
         let backing = Backing::Allocate(if comm.rank() == HOME { size } else { 0 });
         let plan =
             Plan { backing, unit: size, element: Primitive::U64.into(), align: size, info: Info::new() };
-        Window::create(comm, plan).wait().map(|window| Self(Mutex::new(window)))
+        Self(Window::create(comm, plan).wait().map(Mutex::new))
     }
 
     pub(super) fn get(&self) -> Result<u64> {
@@ -43,7 +44,19 @@ impl SharedPointer {
         self.update(LockKind::Exclusive, Op::Sum, elements, access)
     }
 
+    /// Advances it by the elements of all ranks, in their order, and returns where this rank's start. Collective.
+    pub(super) fn advance_in_order(&self, meeting: &mut Meeting, elements: Result<u64>) -> Result<u64> {
+        let elements = meeting.agree(elements)?;
+        let all = meeting.gather(elements)?;
+        let sum = |ranks: &[u64]| ranks.iter().fold(0u64, |sum, &more| sum.saturating_add(more));
+        let first = meeting.delegate(|| self.advance(sum(&all)))?;
+        Ok(first.saturating_add(sum(&all[..meeting.comm.rank().index()])))
+    }
+
     pub(super) fn set(&self, position: u64) -> Result<u64> {
+        if self.0.is_err() {
+            return Ok(position);
+        }
         self.update(LockKind::Shared, Op::Replace, position, |_| Ok(position))
     }
 
@@ -54,7 +67,10 @@ impl SharedPointer {
         operand: u64,
         then: impl FnOnce(u64) -> Result<T>,
     ) -> Result<T> {
-        let (window, place, mut old) = (lock(&self.0), Place { rank: HOME, displacement: 0 }, 0u64);
+        let lacking =
+            |cause: &Error| Error::new(cause.class(), format_args!("there is no shared pointer: {cause}"));
+        let (window, place, mut old) =
+            (lock(self.0.as_ref().map_err(lacking)?), Place { rank: HOME, displacement: 0 }, 0u64);
         let epoch = Epoch::lock(&**window, HOME, kind, Asserts::NONE).wait()?;
         epoch.update(place, op, Primitive::U64, operand.as_bytes(), Some(old.as_mut_bytes()))?;
         let outcome = then(old);

@@ -12,7 +12,9 @@ use std::path::Path;
 pub(crate) use rustix::fs::Advice;
 use rustix::fs::{FallocateFlags, fadvise, fallocate, tell};
 use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Resource, getrlimit};
 
+use crate::ensure;
 use crate::error::{Error, ErrorClass, Result};
 
 /// The error of an attempt to do `what`, in the class that MPI has for its cause.
@@ -67,6 +69,8 @@ pub(crate) struct DiskFile {
     pub(crate) is_readable: bool,
     /// Whether it is a pipe or the like, which ignores offsets.
     pub(crate) is_stream: bool,
+    /// The process's limit on its size. The kernel would answer a breach with a signal that kills.
+    size_limit: Option<u64>,
 }
 
 impl DiskFile {
@@ -75,10 +79,22 @@ impl DiskFile {
             let mut options = File::options();
             options.read(how.read).write(how.write).create(how.create).create_new(how.create_new);
             let file = options.mode(how.permissions).open(path)?;
-            if file.metadata()?.is_dir() { Err(io::Error::from(Errno::ISDIR)) } else { Ok(file) }
+            let kind = file.metadata()?.file_type();
+            if kind.is_dir() { Err(io::Error::from(Errno::ISDIR)) } else { Ok((file, kind.is_file())) }
         };
-        let file = open().map_err(|cause| refusal("open the file", cause))?;
-        Ok(Self { is_stream: tell(&file) == Err(Errno::SPIPE), is_readable: how.read, file })
+        let (file, is_regular) = open().map_err(|cause| refusal("open the file", cause))?;
+        let size_limit = getrlimit(Resource::Fsize).current.filter(|_| is_regular);
+        Ok(Self { is_stream: tell(&file) == Err(Errno::SPIPE), is_readable: how.read, size_limit, file })
+    }
+
+    fn check_size(&self, size: u64) -> Result<()> {
+        let limit = self.size_limit.unwrap_or(u64::MAX);
+        ensure!(
+            size <= limit,
+            NoSpace,
+            "cannot reach {size} bytes: this process's files are limited to {limit}"
+        );
+        Ok(())
     }
 
     /// Returns how many bytes there were, which is fewer only at the end of the file.
@@ -101,6 +117,7 @@ impl DiskFile {
     }
 
     pub(crate) fn write(&self, at: usize, bytes: &[u8]) -> Result<()> {
+        self.check_size((at + bytes.len()) as u64)?;
         let written = if self.is_stream {
             (&self.file).write_all(bytes)
         } else {
@@ -114,6 +131,7 @@ impl DiskFile {
     }
 
     pub(crate) fn set_size(&self, size: u64) -> Result<()> {
+        self.check_size(size)?;
         self.file.set_len(size).map_err(|cause| refusal(format_args!("set the size to {size} bytes"), cause))
     }
 
@@ -122,6 +140,7 @@ impl DiskFile {
         if size == 0 {
             return Ok(());
         }
+        self.check_size(size)?;
         retry_on_intr(|| fallocate(&self.file, FallocateFlags::empty(), 0, size))
             .map_err(|cause| refusal(format_args!("allocate {size} bytes"), cause))
     }

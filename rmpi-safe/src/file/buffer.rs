@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rmpi_core::io::{self, Access, Intent, Manner, Position};
+use rmpi_core::io::{self, Access, Ended, Intent, Manner, Position};
 use rmpi_core::message::Pending;
 
 use crate::datatype::{
@@ -136,6 +136,7 @@ pub struct Writing(pub(super) Access);
 
 impl Reading {
     /// Takes the place in the file, and among its collectives.
+    #[track_caller]
     pub fn new<T, B: Sink<T> + ?Sized>(
         file: &io::File,
         position: Position,
@@ -150,13 +151,14 @@ impl Reading {
     }
 
     /// Leaves the rest to the file's thread.
-    pub fn start<T, B: Sink<T> + Send + 'static>(self, sink: B) -> Pending<(B, Result<usize>)> {
+    pub fn start<T, B: Sink<T> + Send + 'static>(self, sink: B) -> Pending<Ended<B, usize>> {
         self.0.start(sink, |access, sink| Self(access).finish(sink))
     }
 }
 
 impl Writing {
     /// Takes the place in the file, and among its collectives.
+    #[track_caller]
     pub fn new<T>(
         file: &io::File,
         position: Position,
@@ -171,7 +173,7 @@ impl Writing {
     }
 
     /// Leaves the rest to the file's thread.
-    pub fn start<T, B: Source<T> + Send + 'static>(self, source: B) -> Pending<(B, Result<()>)> {
+    pub fn start<T, B: Source<T> + Send + 'static>(self, source: B) -> Pending<Ended<B, ()>> {
         self.0.start(source, |access, source| Self(access).finish(source))
     }
 }

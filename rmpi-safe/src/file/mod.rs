@@ -130,7 +130,7 @@ impl<T> File<T> {
         &self.core
     }
 
-    /// Brings all ranks' writes to storage and closes the file, or deletes it if its mode says so. Collective.
+    /// Does what [`sync`](Self::sync) does and closes the file, or deletes it if its mode says so. Collective.
     #[track_caller]
     #[doc(alias = "MPI_File_close")]
     pub fn close(self) -> Result<()> {
@@ -139,6 +139,9 @@ impl<T> File<T> {
 
     /// Brings all ranks' writes to storage, and makes them visible to all. Collective, and no rank returns before
     /// all have called it.
+    ///
+    /// # Errors
+    /// Also that of a started write whose request has not reported it.
     #[track_caller]
     #[doc(alias = "MPI_File_sync")]
     pub fn sync(&self) -> Result<()> {

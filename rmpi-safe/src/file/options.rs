@@ -98,6 +98,7 @@ impl OpenOptions {
 
     /// The core's call.
     #[doc(hidden)]
+    #[track_caller]
     pub fn opening<T: Plain>(&self, comm: &(impl Communicator + ?Sized), path: &Path) -> Opening {
         Opening::new(comm.as_core(), path, self.mode, &element::<T>(), &self.info)
     }

@@ -1,5 +1,6 @@
 //! Reads and writes that go on in the background.
 
+use rmpi_core::io::Ended;
 use rmpi_core::io::Manner::{self, Collective, Independent};
 use rmpi_core::io::Position::{self, At, Own, Shared};
 use rmpi_core::message::Pending;
@@ -12,10 +13,10 @@ use crate::request::{OnDrop, OwnedRequest};
 
 /// Each of these moves its pointer at the call, and leaves the rest to a thread of the file's, which needs no help
 /// from the program. The request gives the buffer back, or the error of the blocking form. If it is dropped, the
-/// access is still finished.
+/// access is still finished, and the next `sync` or `close` reports the failure of a write.
 ///
 /// They are also MPI's split collectives: the call is the `_begin`, and the request's `wait` the `_end`. Any number
-/// may be under way. A collective at the shared pointer moves that only once all ranks have called it.
+/// may be under way.
 impl<T: Plain> File<T> {
     /// Starts [`read_at`](Self::read_at).
     #[track_caller]
@@ -117,20 +118,20 @@ impl<T: Plain> File<T> {
         self.write_later(Shared, Independent, source)
     }
 
-    /// Starts [`read_ordered`](Self::read_ordered).
+    /// Starts [`read_ordered`](Self::read_ordered), once all ranks have called it and so have their places.
     #[track_caller]
     #[doc(alias("MPI_File_read_ordered_begin", "MPI_File_read_ordered_end"))]
-    pub fn start_read_ordered<B>(&self, sink: B) -> Result<OwnedRequest<B::Filled<B>>>
+    pub fn begin_read_ordered<B>(&self, sink: B) -> Result<OwnedRequest<B::Filled<B>>>
     where
         B: Sink<T> + Send + 'static,
     {
         self.read_later(Shared, Collective, sink)
     }
 
-    /// Starts [`write_ordered`](Self::write_ordered).
+    /// Starts [`write_ordered`](Self::write_ordered), once all ranks have called it and so have their places.
     #[track_caller]
     #[doc(alias("MPI_File_write_ordered_begin", "MPI_File_write_ordered_end"))]
-    pub fn start_write_ordered<B>(&self, source: B) -> Result<OwnedRequest<B>>
+    pub fn begin_write_ordered<B>(&self, source: B) -> Result<OwnedRequest<B>>
     where
         B: Source<T> + Send + 'static,
     {
@@ -148,7 +149,7 @@ impl<T: Plain> File<T> {
         B: Sink<T> + Send + 'static,
     {
         let access = Reading::new(&self.core, position, manner, &mut sink).0.take_shared_pointer();
-        self.request(Reading(access).start(sink), |(sink, count)| Ok(B::filled(sink, count?)))
+        self.request(Reading(access).start(sink), B::filled)
     }
 
     #[track_caller]
@@ -157,20 +158,20 @@ impl<T: Plain> File<T> {
         B: Source<T> + Send + 'static,
     {
         let access = Writing::new(&self.core, position, manner, &source).0.take_shared_pointer();
-        self.request(Writing(access).start(source), |(source, outcome)| outcome.map(|()| source))
+        self.request(Writing(access).start(source), |source, ()| source)
     }
 
     #[track_caller]
-    fn request<V: Send + 'static, R>(
+    fn request<B: Send + 'static, V: Send + 'static, R>(
         &self,
-        pending: Pending<V>,
-        conclude: fn(V) -> Result<R>,
+        pending: Pending<Ended<B, V>>,
+        combine: fn(B, V) -> R,
     ) -> Result<OwnedRequest<R>> {
-        let (request, value) = pending.into_parts();
-        let conclude = move |value: Box<dyn FnOnce() -> V + Send>, outcome: Result<_>| {
-            outcome.and_then(|_| conclude(value()))
+        let (request, ended) = pending.into_parts();
+        let conclude = move |(), outcome: Result<_>| {
+            let (buffer, outcome) = outcome.map(|_| ended().take())?;
+            Ok(combine(buffer, outcome?))
         };
-        OwnedRequest::start(&self.core, Box::new(value) as _, OnDrop::Finish, |_| Ok(request), conclude)
-            .at_caller()
+        OwnedRequest::start(&self.core, (), OnDrop::Finish, |()| Ok(request), conclude).at_caller()
     }
 }

@@ -23,6 +23,7 @@ mod collectives;
 mod cooperation;
 mod epochs;
 mod failure;
+mod files;
 mod handlers;
 mod locks;
 mod messages;

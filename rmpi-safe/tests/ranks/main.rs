@@ -7,6 +7,7 @@ mod datatype;
 mod engine;
 mod environment;
 mod failure;
+mod files;
 mod footprint;
 mod handlers;
 mod hints;

@@ -9,6 +9,11 @@ PATH=$PATH:$tools/bin
 # The checks against rsmpi build outside the workspace, and share this directory.
 rsmpi_target=$PWD/target/rsmpi
 
+# Debian's Open MPI on this machine: shared memory for messages, and loopback for starting up.
+open_mpi=(mpiexec.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1
+    --mca plm isolated --mca oob_tcp_if_include lo --mca pml ob1 --mca osc sm
+    --mca btl self,vader --mca btl_vader_single_copy_mechanism none)
+
 # need_packages PACKAGE...: installs those of Debian's packages that are missing.
 need_packages() {
     local package missing=()

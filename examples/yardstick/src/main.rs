@@ -6,6 +6,7 @@
 mod awaited;
 mod coll;
 mod harness;
+mod io;
 mod object;
 mod p2p;
 mod pages;
@@ -20,10 +21,13 @@ use rmpi_safe::prelude::*;
 
 #[rmpi_safe::main(ranks = 2)]
 fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
-    if world.size() % 2 != 0 {
-        return Err(format!("the cases need an even number of ranks, not {}", world.size()).into());
-    }
     let filter = env::args().nth(1).unwrap_or_default();
+    if filter.starts_with("io/") {
+        return Ok(io::run(&Harness::new(world, filter))?);
+    }
+    if world.size() % 2 != 0 {
+        return Err(format!("all cases but io/ need an even number of ranks, not {}", world.size()).into());
+    }
     if filter == "none" {
         world.barrier();
         return Ok(());
@@ -33,6 +37,7 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     coll::run(&harness)?;
     object::run(&harness)?;
     rma::run(&harness)?;
+    io::run(&harness)?;
     awaited::run(&harness)?;
     waiting::run(&harness)?;
     Ok(())

@@ -1,9 +1,14 @@
-//! What a job holds of the machine, by the kernel's account.
+//! What a job holds of the machine.
 
+use std::alloc::System;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use cap::Cap;
 use rmpi_safe::prelude::*;
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 /// A figure in KiB from one of this process's files in `/proc`.
 pub(crate) fn kilobytes(file: &str, key: &str) -> Result<u64> {
@@ -16,6 +21,9 @@ pub(crate) fn kilobytes(file: &str, key: &str) -> Result<u64> {
 /// Sums over all ranks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Footprint {
+    /// What has been allocated and not freed.
+    pub(crate) heap_kib: u64,
+    /// With the stacks, and what the allocator keeps for later.
     pub(crate) private_kib: u64,
     /// Whether or not any rank has touched it.
     pub(crate) shared_kib: u64,
@@ -32,8 +40,13 @@ impl Footprint {
             |path: &&_| fs::read_link(path).is_ok_and(|to| to.starts_with("/memfd:rmpi (deleted)"));
         let shared_kib = fs::metadata(open.iter().find(is_shared).expect("a job has its file"))?.blocks() / 2;
         let mappings = fs::read_to_string("/proc/self/maps")?.matches("memfd:rmpi").count();
-        let own = [kilobytes("status", "RssAnon:")?, mappings as u64, open.len() as u64];
-        let [private_kib, mappings, descriptors] = world.all_reduce(own, Op::Sum)?;
-        Ok(Self { private_kib, shared_kib, mappings, descriptors })
+        let own = [
+            HEAP.allocated() as u64 >> 10,
+            kilobytes("status", "RssAnon:")?,
+            mappings as u64,
+            open.len() as u64,
+        ];
+        let [heap_kib, private_kib, mappings, descriptors] = world.all_reduce(own, Op::Sum)?;
+        Ok(Self { heap_kib, private_kib, shared_kib, mappings, descriptors })
     }
 }

@@ -52,6 +52,7 @@ pub(crate) fn run(world: &SimpleCommunicator, time: Duration, threads: usize, se
 
 fn higher(a: Footprint, b: Footprint) -> Footprint {
     Footprint {
+        heap_kib: a.heap_kib.max(b.heap_kib),
         private_kib: a.private_kib.max(b.private_kib),
         shared_kib: a.shared_kib.max(b.shared_kib),
         mappings: a.mappings.max(b.mappings),
@@ -59,10 +60,11 @@ fn higher(a: Footprint, b: Footprint) -> Footprint {
     }
 }
 
-/// A steady leak would double a figure, less what it started at. What allocators keep varies by far less.
+/// A steady leak would double a figure, less what it started at. The slack is for tables that reach a new peak.
 fn is_flat(first: Footprint, second: Footprint) -> bool {
     let is_near = |first: u64, second: u64| second <= first + first / 5;
-    is_near(first.private_kib, second.private_kib)
+    is_near(first.heap_kib + 512, second.heap_kib)
+        && second.private_kib <= first.private_kib * 3 / 2
         && is_near(first.shared_kib, second.shared_kib)
         && is_near(first.mappings, second.mappings)
         && second.descriptors <= first.descriptors

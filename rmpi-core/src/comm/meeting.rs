@@ -165,7 +165,7 @@ impl Comm {
             let ballot = Ok((Ballot::default(), Agreed::default()));
             this.until(Rank::ANY, || (!this.engine().has_sends(this.id())).then_some(())).await?;
             let agreed = this.vote(&mut turn, Call::Disconnect, ballot).await;
-            this.cut_ties();
+            this.ties().inspect(|ties| ties.cut());
             agreed?;
             // A rank that has come this far may end, which must find all others cut loose. It fails if one has.
             let _ = this.vote(&mut turn, Call::Disconnect, ballot).await;

@@ -4,6 +4,7 @@
 //! from that job. Its ranks get the next free numbers here, which mean nothing in another process.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
@@ -54,8 +55,15 @@ pub(crate) struct Guest {
     first: Peer,
     pub(crate) roster: Roster,
     lifeline: Lookout,
-    /// For each communicator or window that connects this process to the job, how many contexts it has.
-    ties: Mutex<BTreeMap<u64, usize>>,
+    /// One for each communicator or window of this process that holds a rank of the job.
+    ties: Mutex<BTreeMap<u64, Tie>>,
+}
+
+#[derive(Debug, Default)]
+struct Tie {
+    contexts: usize,
+    /// Whether the object has been freed, and its contexts only wind it up.
+    is_loose: bool,
 }
 
 /// No user's code runs under these locks.
@@ -98,8 +106,13 @@ impl Guest {
         (0..self.address.size as u32).map(Seat)
     }
 
-    /// Whether some communicator or window of this process holds a rank of the job.
+    /// Whether the job's failure must end this one.
     pub(crate) fn is_connected(&self) -> bool {
+        lock(&self.ties).values().any(|tie| !tie.is_loose)
+    }
+
+    /// Whether the job may still need this process to answer.
+    pub(crate) fn is_tied(&self) -> bool {
         !lock(&self.ties).is_empty()
     }
 
@@ -240,7 +253,7 @@ impl Member {
     ) -> Option<Box<Ties>> {
         let jobs: BTreeMap<_, _> =
             peers.filter_map(|peer| table.of(peer)).map(|job| (job.first, job)).collect();
-        jobs.values().for_each(|job| *lock(&job.ties).entry(key).or_default() += 1);
+        jobs.values().for_each(|job| lock(&job.ties).entry(key).or_default().contexts += 1);
         let jobs: Vec<_> = jobs.into_values().map(Arc::downgrade).collect();
         (!jobs.is_empty()).then(|| Box::new(Ties { member: self, key, jobs }))
     }
@@ -261,14 +274,21 @@ pub(crate) struct Ties {
 impl Ties {
     /// Undoes these and those of every other context with the same key.
     pub(crate) fn cut(&self) {
-        self.lessen(usize::MAX);
+        self.change(|tie| tie.contexts = 0);
     }
 
-    fn lessen(&self, contexts: usize) {
-        for job in self.jobs.iter().filter_map(|job| job.upgrade()) {
-            let mut ties = lock(&job.ties);
-            if let Some(left) = ties.remove(&self.key).filter(|&count| count > contexts) {
-                ties.insert(self.key, left - contexts);
+    /// Lets the jobs fail without this one. Finalizing still waits until the key's contexts have gone.
+    pub(crate) fn loosen(&self) {
+        self.change(|tie| tie.is_loose = true);
+    }
+
+    fn change(&self, change: fn(&mut Tie)) {
+        for job in self.jobs.iter().filter_map(Weak::upgrade) {
+            if let Entry::Occupied(mut tie) = lock(&job.ties).entry(self.key) {
+                change(tie.get_mut());
+                if tie.get().contexts == 0 {
+                    tie.remove();
+                }
             }
         }
         // Finalizing waits for this.
@@ -278,6 +298,6 @@ impl Ties {
 
 impl Drop for Ties {
     fn drop(&mut self) {
-        self.lessen(1);
+        self.change(|tie| tie.contexts -= 1);
     }
 }

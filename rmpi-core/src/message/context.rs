@@ -70,9 +70,9 @@ impl Context {
         }
     }
 
-    /// From now on neither this context nor its other lanes connect this process to other jobs.
-    pub(crate) fn cut_ties(&self) {
-        self.ties.iter().for_each(|ties| ties.cut());
+    /// What connects this process to other jobs on behalf of the context's object.
+    pub(crate) fn ties(&self) -> Option<&Ties> {
+        self.ties.as_deref()
     }
 
     /// The same ranks under another id.

@@ -236,6 +236,8 @@ impl Window {
             window.enter(|state| state.begin("free", Mode::Freed)).await?;
             // Before the meeting, so that a buffer's owner finds it unused afterwards.
             window.parts.release_buffers(false);
+            // The porter outlasts the meeting, after which another job is free to fail.
+            window.context.ties().inspect(|ties| ties.loosen());
             window.meet(Meeting::Free, Asserts::NONE).body().await?;
             // Until now the porter may have used it.
             window.parts.release_buffers(true);

@@ -67,7 +67,7 @@ fn a_window_beyond_a_control_groups_limit_is_an_error_on_every_rank() {
                  echo 150000000 >memory.current";
     let expected = [
         "0: cannot get N bytes of shared memory: this process's control group has N to spare",
-        "1: rank 0 could not get the window's memory",
+        "1: rank 0 cannot get the window's memory",
     ];
     assert_eq!(run(&mut with_mounts(group, &program)).lines(), expected);
 }
@@ -104,9 +104,9 @@ fn a_window_that_one_rank_cannot_map_is_an_error_on_every_rank() {
         })
     });
     let expected = [
-        "0: rank 1 could not get or reach the window's memory",
+        "0: rank 1 cannot get or reach the window's memory",
         "1: cannot map N bytes of shared memory: Cannot allocate memory (os error 12)",
-        "2: rank 1 could not get or reach the window's memory",
+        "2: rank 1 cannot get or reach the window's memory",
     ];
     assert_eq!(run(rmpirun(&["-n", "3"]).args(program)).lines(), expected);
 }
@@ -162,7 +162,7 @@ fn a_limit_on_the_size_of_files_is_named() {
     });
     let expected = [
         "0: shared memory is a vast, sparse file, but `ulimit -f` limits files to N bytes",
-        "1: rank 0 could not get the window's memory",
+        "1: rank 0 cannot get the window's memory",
     ];
     assert_eq!(run(rmpirun(&["-n", "2"]).args(program)).lines(), expected);
 }

@@ -64,7 +64,7 @@ fn a_foreign_launcher_is_refused() {
 
 /// Runs a job as the `test` attribute does, and gives what the harness then prints.
 fn report_of<T: rmpi_safe::launch::Outcome>(body: fn(SimpleCommunicator) -> T) -> String {
-    let mut program = program(|| rmpi_safe::internal::test(2, false, body));
+    let mut program = program(|| rmpi_safe::internal::test(2, &[], false, body));
     program.retain(|word| word != "--nocapture");
     let harness = run(alone(&program).env_remove("RUST_TEST_NOCAPTURE"));
     assert_eq!(harness.status.code(), Some(101), "{}", harness.stdout);
@@ -104,7 +104,7 @@ fn a_test_fails_if_a_rank_slips_away() {
 #[test]
 fn only_a_panic_satisfies_should_panic() {
     let program = program(|| {
-        rmpi_safe::internal::test(2, true, |_| Err::<(), _>("not a panic"));
+        rmpi_safe::internal::test(2, &[], true, |_| Err::<(), _>("not a panic"));
         println!("did not panic");
     });
     assert_eq!(run(&mut alone(&program)).lines(), ["did not panic"]);

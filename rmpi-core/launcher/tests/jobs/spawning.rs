@@ -37,6 +37,12 @@ fn merged(inter: &InterCommunicator) -> SimpleCommunicator {
     inter.merge(if role().is_empty() { MergeOrder::Low } else { MergeOrder::High })
 }
 
+fn await_death(process: u32) {
+    while fs::exists(format!("/proc/{process}")).unwrap() {
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
 /// Every rank swaps messages of each protocol with every rank of the other group.
 pub(crate) fn converse(inter: &InterCommunicator) -> Result<()> {
     for len in [0, 1, 1000, 30_000, 300_000] {
@@ -119,6 +125,11 @@ fn the_merged_communicator_does_what_others_do() {
             );
         }
 
+        let mut window = Window::from_vec(&all, vec![0, 0])?;
+        window.fence()?.put(right, 0, &[rank])?;
+        window.lock(4, LockKind::Exclusive)?.accumulate(4, 1, &[rank], Op::Sum)?;
+        assert_eq!(window.into_vec()?, [left, if rank == 4 { 10 } else { 0 }]);
+
         let file = File::<i32>::create(&all, "ranks")?;
         file.write_at_all(rank as u64, &[rank])?;
         file.close()?;
@@ -129,6 +140,45 @@ fn the_merged_communicator_does_what_others_do() {
         Ok(())
     });
     assert_eq!(job.lines(), ["[0, 1, 2, 3, 4]"]);
+}
+
+#[test]
+fn a_window_is_served_until_the_other_job_is_done_with_it() {
+    let job = on_ranks(1, |world| {
+        let window = Window::from_vec(&merged(&family(&world, 1)?), vec![42])?;
+        if role().is_empty() {
+            thread::sleep(Duration::from_millis(100));
+            println!("{}", window.lock(1, LockKind::Shared)?.fetch(1, 0)?);
+        }
+        Ok(())
+    });
+    assert_eq!(job.lines(), ["42"]);
+}
+
+#[test]
+fn a_window_connects_two_jobs_until_it_is_freed() {
+    let program = program(|| {
+        launch(1, |world| -> Result<()> {
+            let inter = family(&world, 2)?;
+            let window = Window::<u32>::allocate(&merged(&inter), 1)?;
+            let ids = inter.all_gather(process::id())?;
+            inter.disconnect()?;
+            if env::var("FREE").is_ok() {
+                window.free()?;
+            }
+            if role() == "child" {
+                world.barrier();
+                world.abort(3);
+            }
+            await_death(ids[0]);
+            thread::sleep(Duration::from_millis(if env::var("FREE").is_ok() { 50 } else { 60_000 }));
+            Ok(println!("unharmed"))
+        })
+        .unwrap()
+    });
+    let (kept, freed) = (run(&mut alone(&program)), run(alone(&program).env("FREE", "")));
+    assert!(kept.stderr.starts_with("rmpi: a connected job failed") && !kept.stdout.contains("unharmed"));
+    assert!(freed.stderr.starts_with("rmpi: a spawned job failed") && freed.stdout.contains("unharmed"));
 }
 
 #[test]
@@ -278,9 +328,7 @@ fn disconnecting_delivers_what_was_sent_and_then_a_failure_is_only_reported() {
         }
         let (ids, _) = inter.receive_vec_from::<u32>(0, 0)?;
         inter.disconnect()?;
-        while fs::exists(format!("/proc/{}", ids[(1 << 18) - 1]))? {
-            thread::sleep(Duration::from_millis(5));
-        }
+        await_death(ids[(1 << 18) - 1]);
         assert_eq!(world.disconnect().unwrap_err().class(), ErrorClass::Comm);
         Ok(println!("unharmed"))
     });
@@ -321,6 +369,7 @@ fn waiting_for_a_slow_job_is_no_deadlock() {
 fn job_after_job_leaves_no_thread_descriptor_or_mapping() {
     let job = on_ranks(1, |world| {
         if let Some(parent) = world.parent() {
+            Window::<u8>::allocate(&merged(&parent), 1)?.free()?;
             return parent.send_to(0, 0, &[0u8; 1000]).and(parent.disconnect());
         }
         let count = |name| fs::read_dir(format!("/proc/self/{name}")).unwrap().count();
@@ -329,10 +378,12 @@ fn job_after_job_leaves_no_thread_descriptor_or_mapping() {
         let before = holdings();
         for _ in 0..30 {
             let child = family(&world, 1)?;
+            Window::<u8>::allocate(&merged(&child), 1)?.free()?;
             child.receive_vec_from::<u8>(0, 0).and(child.disconnect())?;
         }
         let patience = std::time::Instant::now() + Duration::from_secs(30);
-        while holdings() != before {
+        // Windows have started the thread that makes progress, and keep the memory of the last for the next.
+        while holdings() != (before.0 + 1, before.1, before.2 + 1) {
             assert!(std::time::Instant::now() < patience, "{before:?} has become {:?}", holdings());
             thread::sleep(Duration::from_millis(5));
         }

@@ -31,7 +31,7 @@ fn as_cargos_runner() {
 
 #[test]
 fn under_a_runner_a_test_still_gets_its_own_ranks() {
-    let program = program(|| rmpi_safe::internal::test(3, false, work));
+    let program = program(|| rmpi_safe::internal::test(3, &[], false, work));
     assert_eq!(run(rmpirun(&["-n", "1"]).args(program)).lines(), ["[0] sum 6", "[1] sum 6", "[2] sum 6"]);
 }
 

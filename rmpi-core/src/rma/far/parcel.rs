@@ -78,12 +78,12 @@ impl Drop for Parcel<'_> {
     }
 }
 
-/// Gives back an error that finalization explains. After any other, ranks would wait for each other for ever, so
-/// it ends the job.
+/// Gives back an error that finalization or the end of another job explains. After any other, ranks would wait for each
+/// other for ever, so it ends the job.
 #[cold]
 pub(super) fn unless_finalized(error: Error) -> Error {
     let engine = Engine::running();
-    if engine.check_open().is_ok() {
+    if engine.check_open().is_ok() && error != crate::job::ended() {
         eprintln!("rmpi: a window has lost touch with another node: {error}");
         engine.member().abort(1);
     }

@@ -1,9 +1,9 @@
 //! Sessions: MPI for a library that cannot know whether, or when, its program initializes.
 
 use rmpi_core::comm::Comm;
+pub use rmpi_core::comm::{NODE_SET, SELF_SET, WORLD_SET};
 use rmpi_core::ids;
 use rmpi_core::runtime::{self, OpenSession};
-pub use rmpi_core::runtime::{NODE_SET, SELF_SET, WORLD_SET};
 
 use crate::error::{AtCaller, ErrorHandler, ErrorHandling, Handled, On, Result};
 use crate::info::Info;

@@ -12,6 +12,7 @@ mod hints;
 mod inter;
 mod meeting;
 mod partitioned;
+mod process_set;
 mod split;
 pub mod topology;
 mod vote;
@@ -24,6 +25,8 @@ pub use from_group::Founder;
 pub use hints::CommHints;
 pub(crate) use meeting::{Occasion, Rendezvous};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
+pub(crate) use process_set::ProcessSet;
+pub use process_set::{NODE_SET, SELF_SET, WORLD_SET};
 pub use split::SplitType;
 pub(crate) use vote::digest;
 

@@ -1,8 +1,8 @@
 //! Communicators of some of another's ranks.
 
-use super::Comm;
 use super::hints::Agreed;
 use super::vote::{Ballot, Call, NO_COLOR, Tally, digest, part};
+use super::{Comm, ProcessSet};
 use crate::datatype::{Buffer, BufferMut};
 use crate::ensure;
 use crate::error::Result;
@@ -18,6 +18,12 @@ pub enum SplitType {
     /// They can share memory.
     #[doc(alias = "MPI_COMM_TYPE_SHARED")]
     Shared,
+    /// They have the resource that a hint names. For any other name, or none, there is no part.
+    ///
+    /// `mpi_hw_resource_type` may be `mpi_shared_memory` or `rmpi://machine`, which both mean [`Shared`](Self::Shared).
+    /// `mpi_pset_name` may be a process set, if the communicator descends from a session. To give both is an error.
+    #[doc(alias("MPI_COMM_TYPE_RESOURCE_GUIDED", "MPI_COMM_TYPE_HW_GUIDED"))]
+    Guided,
 }
 
 /// By ranks in `whole`, since peers of other jobs have different numbers in each process.
@@ -59,14 +65,17 @@ impl Comm {
         key: i32,
         info: &Info,
     ) -> Procedure<impl Future<Output = Result<Option<Self>>> + Send + use<>> {
-        let color = kind.map_or(NO_COLOR, |SplitType::Shared| 0);
-        let ballot = Agreed::of(info).map(|agreed| (Ballot { color, key, digest: 0 }, agreed));
+        let (set, ballot) = match self.set_meant_by(kind, info) {
+            Ok(set) => (set, Ok(Ballot { color: set.map_or(NO_COLOR, |set| set as u32), key, digest: 0 })),
+            Err(error) => (None, Err(error)),
+        };
+        let ballot = ballot.and_then(|ballot| Ok((ballot, Agreed::of(info)?)));
         let info = info.clone();
-        self.procedure(|this, mut turn| async move {
+        self.procedure(move |this, mut turn| async move {
             let mut tally = this.vote(&mut turn, Call::SplitByType, ballot.as_ref().copied()).await?;
             let (local, remote) = (this.group().peers(), this.targets().peers());
             for (vote, peer) in tally.local.iter_mut().zip(local).chain(tally.remote.iter_mut().zip(remote)) {
-                if !this.engine().member().is_near(peer) {
+                if !set.is_some_and(|set| set.contains(this.engine().member(), peer)) {
                     vote.ballot.color = NO_COLOR;
                 }
             }
@@ -75,6 +84,22 @@ impl Comm {
                 part.take_hints(info).await?;
             }
             Ok(part)
+        })
+    }
+
+    fn set_meant_by(&self, kind: Option<SplitType>, info: &Info) -> Result<Option<ProcessSet>> {
+        if kind != Some(SplitType::Guided) {
+            return Ok(kind.map(|_| ProcessSet::Node));
+        }
+        let (hardware, set) = (info.get("mpi_hw_resource_type"), info.get("mpi_pset_name"));
+        ensure!(
+            hardware.and(set).is_none(),
+            InfoValue,
+            "a split takes mpi_hw_resource_type or mpi_pset_name, not both"
+        );
+        Ok(match hardware {
+            Some("mpi_shared_memory" | "rmpi://machine") => Some(ProcessSet::Node),
+            _ => set.filter(|_| self.send_buffer().session().is_some()).and_then(ProcessSet::named),
         })
     }
 

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
 
-pub use session::{NODE_SET, OpenSession, SELF_SET, Session, WORLD_SET};
+pub use session::{OpenSession, Session};
 pub use threading::Threading;
 
 use crate::attribute::Host;

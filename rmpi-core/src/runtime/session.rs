@@ -4,20 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Threading, users};
-use crate::comm::{Comm, Founder};
+use crate::comm::{Comm, Founder, NODE_SET, ProcessSet, SELF_SET, WORLD_SET};
 use crate::error;
 use crate::error::{Handler, Handling, On, Origin, Result, Source, Subject};
 use crate::group::Group;
-use crate::ids::Peer;
 use crate::info::{Info, MEMORY_KINDS_KEY, memory_kinds_for};
 use crate::message::{Engine, SendBuffer};
-
-/// The process set of all ranks of the job.
-pub const WORLD_SET: &str = "mpi://WORLD";
-/// The process set of this process alone.
-pub const SELF_SET: &str = "mpi://SELF";
-/// The process set of the ranks that share this one's node.
-pub const NODE_SET: &str = "rmpi://NODE";
 
 /// A handle on a session. Clones are the same session, and none of them ends it.
 #[derive(Clone)]
@@ -94,17 +86,10 @@ impl Session {
     /// `Arg` if there is no such set, and `Session` in the handler of a session that has failed to begin.
     #[doc(alias = "MPI_Group_from_session_pset")]
     pub fn group(&self, set: &str) -> Result<Group> {
-        let member = engine()?.member();
-        let world = Group::world(member.size());
-        match set {
-            WORLD_SET => Ok(world),
-            SELF_SET => Ok(Group::from_peers([member.peer()])),
-            NODE_SET => Ok(Group::from_peers(world.peers().filter(|&peer: &Peer| member.is_near(peer)))),
-            _ => {
-                let sets = self.process_sets().join(", ");
-                Err(error!(Arg, "there is no process set {set:?}, only {sets}"))
-            }
-        }
+        let (member, sets) = (engine()?.member(), self.process_sets());
+        let unknown = || error!(Arg, "there is no process set {set:?}, only {}", sets.join(", "));
+        let set = ProcessSet::named(set).ok_or_else(unknown)?;
+        Ok(Group::from_peers(Group::world(member.size()).peers().filter(|&peer| set.contains(member, peer))))
     }
 
     /// What is known of a process set: its `mpi_size`. Fails like [`group`](Self::group).

@@ -5,7 +5,7 @@
 //! exits. A session that comes after that opens it again.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::error::Result;
 use crate::job::Member;
@@ -29,6 +29,9 @@ static USERS: Mutex<Users> = Mutex::new(Users { world: World::Ahead, sessions: 0
 
 /// Whether this process exits in order to end the job.
 static FAILING: AtomicBool = AtomicBool::new(false);
+
+/// The process that has set the hook for its exit. A child that it forks inherits the hook, but is no rank.
+static HOOKED: OnceLock<u32> = OnceLock::new();
 
 fn users() -> MutexGuard<'static, Users> {
     USERS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -88,7 +91,6 @@ fn go_on() {
 }
 
 pub(super) fn begin_session() -> Result<&'static Engine> {
-    static HOOK: Once = Once::new();
     let mut users = users();
     let engine = users.engine(Member::join)?;
     if engine.check_open().is_err() {
@@ -100,7 +102,10 @@ pub(super) fn begin_session() -> Result<&'static Engine> {
         go_on();
     }
     // After the system MPI has started, so that this runs before its own hooks.
-    HOOK.call_once(|| process::at_exit(finalize_at_exit));
+    HOOKED.get_or_init(|| {
+        process::at_exit(finalize_at_exit);
+        std::process::id()
+    });
     users.sessions += 1;
     Ok(engine)
 }
@@ -121,6 +126,7 @@ extern "C" fn finalize_at_exit() {
     // A thread that holds the lock is finalizing, or about to use MPI.
     if let Ok(users) = USERS.try_lock()
         && users.are_gone()
+        && HOOKED.get() == Some(&std::process::id())
         && !FAILING.load(Ordering::Relaxed)
         && Engine::running().check_open().is_ok()
     {

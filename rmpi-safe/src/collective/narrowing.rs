@@ -10,7 +10,7 @@ use rmpi_core::ensure;
 use super::collectives::located;
 use super::run;
 use crate::datatype::{BufferMut, Elements, ElementsMut, Layout, Primitive, lower_mut};
-use crate::error::{On, OrPanic, Result};
+use crate::error::{OrPanic, Result};
 
 /// Runs the reduction that `call` describes.
 #[inline(always)]

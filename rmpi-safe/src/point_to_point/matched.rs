@@ -102,8 +102,8 @@ impl Message {
         Buf: 'a + BufferMut + ?Sized,
         Sc: Scope<'a>,
     {
-        // SAFETY: the buffer is borrowed for the request's `'a`.
         Request::writing(scope, buf, |buf| {
+            // SAFETY: the buffer is borrowed for the request's `'a`.
             (self.origin, unsafe { self.claimed.start_receive(lower_mut(buf)) })
         })
     }

@@ -2,6 +2,7 @@
 
 mod interop;
 mod jobs;
+mod sessions;
 mod traffic;
 
 use std::process::{self, Command};

@@ -117,7 +117,7 @@ fn the_last_finishes_dropped_sends_and_owes_no_callbacks() {
     let program = program(|| {
         let session = Session::new().unwrap();
         let all = session.communicator(WORLD_SET, "").unwrap();
-        CommKey::builder().on_delete(|_, ()| Ok(println!("deleted"))).build().set(&all, ()).unwrap();
+        CommKey::builder().on_delete(|_, ()| panic!("deleted")).build().set(&all, ()).unwrap();
         match all.rank() {
             0 => drop(all.start_send(1, 0, vec![1u8; 1 << 20])),
             _ => println!("{}", (dawdle(), all.receive_vec_from::<u8>(0, 0).unwrap()).1.0.len()),

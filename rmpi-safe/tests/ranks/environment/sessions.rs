@@ -6,12 +6,12 @@ use rmpi_safe::error::ErrorClass;
 use rmpi_safe::point_to_point::SendBuffer;
 use rmpi_safe::prelude::*;
 use rmpi_safe::session::{NODE_SET, SELF_SET, WORLD_SET};
-use rmpi_safe::topology::SystemGroup;
+use rmpi_safe::topology::{SplitType, SystemGroup};
 
 use crate::failure::assert_fails;
 use crate::handlers::Log;
 
-#[rmpi_safe::test(ranks = [1, 3])]
+#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 0])]
 fn process_sets_are_the_job_the_process_and_the_node(world: SimpleCommunicator) -> Result<()> {
     let session = Session::new()?;
     assert_eq!(session.process_sets(), [WORLD_SET, SELF_SET, NODE_SET]);
@@ -113,7 +113,7 @@ fn members_that_disagree_all_get_an_error(world: SimpleCommunicator) -> Result<(
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [2, 5])]
+#[rmpi_safe::test(ranks = [2, 5], nodes = [0, 0, 1, 1])]
 fn two_groups_make_an_intercommunicator(world: SimpleCommunicator) -> Result<()> {
     let (session, hints) = (Session::new()?, Info::from([("mpi_assert_no_any_source", "true")]));
     let side = |parity| (0..world.size()).filter(|rank| rank % 2 == parity % 2).collect::<Vec<_>>();
@@ -161,5 +161,30 @@ fn a_buffered_send_uses_the_communicators_buffer_or_the_sessions_or_the_processs
     session.send_buffer().flush();
     flush.wait().and(receive.wait())?;
     assert_eq!((session.send_buffer().detach(), session.send_buffer().size()), (Some(LONG), None));
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 3, nodes = [0, 1, 0])]
+fn a_guided_split_follows_a_process_set_or_a_kind_of_hardware(world: SimpleCommunicator) -> Result<()> {
+    let session = Session::new()?;
+    let all = session.communicator(WORLD_SET, "")?;
+    let split = |comm: &SimpleCommunicator, hints: &[(&str, &str)]| {
+        let part = comm.split_by_type(Some(SplitType::Guided), 0, &hints.iter().copied().collect());
+        part.map(|part| part.map(|part| part.group()))
+    };
+    for set in session.process_sets() {
+        assert_eq!(split(&all, &[("mpi_pset_name", set)])?, Some(session.group(set)?));
+        assert_eq!(split(&world, &[("mpi_pset_name", set)])?, None);
+    }
+    let shared = ("mpi_hw_resource_type", "mpi_shared_memory");
+    assert_eq!(split(&world, &[shared])?, Some(session.group(NODE_SET)?));
+    assert_eq!(
+        (split(&all, &[])?, split(&all, &[("mpi_hw_resource_type", "hwloc://L3Cache")])?),
+        (None, None)
+    );
+    assert_eq!(
+        split(&all, &[shared, ("mpi_pset_name", SELF_SET)]).unwrap_err().class(),
+        ErrorClass::InfoValue
+    );
     Ok(())
 }

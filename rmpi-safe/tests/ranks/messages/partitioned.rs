@@ -8,7 +8,7 @@ use rmpi_safe::prelude::*;
 use super::{LONG, neighbours, pattern, poll};
 use crate::failure::assert_fails;
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 5])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 5], nodes = [0, 0, 1])]
 fn threads_fill_and_read_partitions_of_any_number_and_length(world: SimpleCommunicator) -> Result<()> {
     let (next, previous) = neighbours(&world);
     for (len, sent, received) in [(0, 2, 3), (12, 1, 1), (12, 12, 1), (60, 4, 6), (6000, 2, 3), (LONG, 3, 2)]

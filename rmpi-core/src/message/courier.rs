@@ -20,6 +20,9 @@ use crate::transport::{Network, Traffic};
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
+/// The nap while another thread polls. Each waking takes that thread's core for some microseconds.
+const STANDBY: Duration = Duration::from_millis(4);
+
 /// Whether another thread has polled since this one last asked. Only a hint, so it orders nothing.
 static OTHERS_POLL: AtomicBool = AtomicBool::new(false);
 
@@ -58,27 +61,34 @@ fn serve(engine: &Engine, network: &Network) {
     IS_COURIER.set(true);
     // After news it stays awake as any wait does, since one request from a peer is seldom the last.
     let (mut last_activity, mut patience) = (Instant::now(), None);
-    let mut moved = false;
     loop {
-        // Whoever else polls also makes passes.
-        if OTHERS_POLL.swap(false, Ordering::Relaxed) && !moved {
-            thread::park_timeout(LONGEST_NAP);
+        let traffic = network.look();
+        if traffic == Traffic::Closed {
+            return;
+        }
+        if is_superfluous(traffic) {
+            thread::park_timeout(STANDBY);
             (last_activity, patience) = (Instant::now(), None);
             continue;
         }
-        match if moved { Traffic::News } else { network.look() } {
-            Traffic::Closed => return,
-            Traffic::News => {
-                moved = engine.progress() && !OTHERS_POLL.load(Ordering::Relaxed);
-                (last_activity, patience) = (Instant::now(), Some(Patience::new(true)));
-                continue;
-            }
-            Traffic::Busy => last_activity = Instant::now(),
-            Traffic::Idle => {}
-        }
-        if !patience.as_mut().is_some_and(Patience::linger) {
+        if traffic == Traffic::News {
+            while engine.progress() && !OTHERS_POLL.load(Ordering::Relaxed) {}
+            (last_activity, patience) = (Instant::now(), Some(Patience::new(true)));
+        } else if !patience.as_mut().is_some_and(Patience::linger) {
             patience = None;
+            last_activity = if traffic == Traffic::Busy { Instant::now() } else { last_activity };
             thread::park_timeout((last_activity.elapsed() / 4).clamp(SHORTEST_NAP, LONGEST_NAP));
         }
     }
+}
+
+/// Whether another thread seems to be polling. That one also makes passes.
+fn is_superfluous(traffic: Traffic) -> bool {
+    let has_polled = OTHERS_POLL.swap(false, Ordering::Relaxed);
+    if !has_polled || matches!(traffic, Traffic::Attended | Traffic::Idle) {
+        return has_polled;
+    }
+    // There is work, and that thread may have gone back to computing.
+    thread::park_timeout(SHORTEST_NAP);
+    OTHERS_POLL.swap(false, Ordering::Relaxed)
 }

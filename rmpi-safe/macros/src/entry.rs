@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, ExprArray, ItemFn, LitInt, Result, parse_quote};
+use syn::{Attribute, Error, Expr, ExprArray, ItemFn, LitInt, LitStr, Result, parse_quote};
 
 use crate::crate_path;
 
@@ -20,20 +20,25 @@ struct Entry {
     flavor: Flavor,
     ranks: Option<Expr>,
     nodes: Option<Expr>,
+    /// Why the test cannot be spread over nodes.
+    one_node: Option<Expr>,
     worker_threads: Option<Expr>,
     function: ItemFn,
 }
 
 impl Entry {
     fn parse(flavor: Flavor, arguments: TokenStream, item: TokenStream) -> Result<Self> {
-        let (mut ranks, mut nodes, mut worker_threads) = (None, None, None);
+        let (mut ranks, mut nodes, mut one_node, mut worker_threads) = (None, None, None, None);
         let parser = syn::meta::parser(|argument| {
             let slot = match flavor {
                 _ if argument.path.is_ident("ranks") => &mut ranks,
                 _ if argument.path.is_ident("nodes") => &mut nodes,
+                _ if argument.path.is_ident("one_node") => &mut one_node,
                 Flavor::Async if argument.path.is_ident("worker_threads") => &mut worker_threads,
-                Flavor::Async => return Err(argument.error("expected `ranks`, `nodes` or `worker_threads`")),
-                Flavor::Blocking => return Err(argument.error("expected `ranks` or `nodes`")),
+                Flavor::Async => {
+                    return Err(argument.error("expected `ranks`, `nodes`, `one_node` or `worker_threads`"));
+                }
+                Flavor::Blocking => return Err(argument.error("expected `ranks`, `nodes` or `one_node`")),
             };
             match slot.replace(argument.value()?.parse()?) {
                 None => Ok(()),
@@ -55,7 +60,7 @@ impl Entry {
             let message = format!("expected one parameter, such as `world: {world}`");
             return Err(Error::new(signature.paren_token.span.join(), message));
         }
-        Ok(Self { flavor, ranks, nodes, worker_threads, function })
+        Ok(Self { flavor, ranks, nodes, one_node, worker_threads, function })
     }
 
     fn root(&self) -> TokenStream {
@@ -85,8 +90,8 @@ impl Entry {
 
 pub(crate) fn main(flavor: Flavor, arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let mut entry = Entry::parse(flavor, arguments, item)?;
-    if let Some(nodes) = &entry.nodes {
-        return Err(Error::new_spanned(nodes, "only a test takes `nodes`"));
+    if let Some(argument) = entry.nodes.as_ref().or(entry.one_node.as_ref()) {
+        return Err(Error::new_spanned(argument, "only a test takes `nodes` or `one_node`"));
     }
     let (root, body, docs) = (entry.root(), entry.body(), entry.take_attributes(&["doc"]));
     let ranks = entry.ranks.unwrap_or_else(|| parse_quote!(#root::internal::available_cores()));
@@ -107,16 +112,20 @@ pub(crate) fn test(flavor: Flavor, arguments: TokenStream, item: TokenStream) ->
     let should_panic = for_harness.iter().any(|attribute| attribute.path().is_ident("should_panic"));
     let (root, body, function) = (entry.root(), entry.body(), &entry.function);
     let name = &function.sig.ident;
+    let layout = match &entry.one_node {
+        Some(reason) => syn::parse2::<LitStr>(reason.to_token_stream()).map(|_| quote!(&[0]))?,
+        None => quote!(&[]),
+    };
     let mut tests = Vec::new();
     match &entry.ranks {
         None => {}
         Some(Expr::Array(list)) => {
             for count in numbers(list)? {
                 let plural = if count == 1 { "" } else { "s" };
-                tests.push((format_ident!("{name}_on_{count}_rank{plural}"), quote!(#count, &[])));
+                tests.push((format_ident!("{name}_on_{count}_rank{plural}"), quote!(#count, #layout)));
             }
         }
-        Some(ranks) => tests.push((name.clone(), quote!(#ranks, &[]))),
+        Some(ranks) => tests.push((name.clone(), quote!(#ranks, #layout))),
     }
     if let Some(nodes) = &entry.nodes {
         let nodes = numbers(&syn::parse2(nodes.to_token_stream())?)?;

@@ -24,6 +24,9 @@ pub fn main(arguments: proc_macro::TokenStream, item: proc_macro::TokenStream) -
 ///
 /// `nodes = [0, 0, 1]` adds a test whose name ends in `_across_nodes`. It has a rank for each number, and ranks whose
 /// numbers differ behave as if they were on different nodes of a cluster.
+///
+/// If `RMPI_TEST_LAUNCHER` names a program such as `mpiexec`, that starts the ranks. A test that says
+/// `one_node = "the reason"` stays on one node all the same, and so does one with pretend nodes.
 #[proc_macro_attribute]
 pub fn test(arguments: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     entry::test(entry::Flavor::Blocking, arguments.into(), item.into())
@@ -47,8 +50,8 @@ pub fn async_main(
 
 /// Runs an `async fn` as a test on real processes, each with a tokio runtime.
 ///
-/// `ranks` and `nodes` are as for `rmpi_safe::test`. Each rank's runtime has one thread, unless `worker_threads = N` asks
-/// for a multi-thread runtime.
+/// `ranks`, `nodes` and `one_node` are as for `rmpi_safe::test`. Each rank's runtime has one thread, unless
+/// `worker_threads = N` asks for a multi-thread runtime.
 #[proc_macro_attribute]
 pub fn async_test(
     arguments: proc_macro::TokenStream,

@@ -28,7 +28,8 @@ const ARGUMENTS: [&str; 5] = ["--exact", "--include-ignored", "--nocapture", "--
 /// What the test harness prints in every rank ahead of the test.
 const PREAMBLE: [&str; 2] = ["", "running 1 test"];
 
-/// The body of a test that the `test` attributes make. `nodes` is empty, or has the node that each rank pretends to be on.
+/// The body of a test that the `test` attributes make. Unless `nodes` is empty, the job stays on this machine, and its
+/// ranks pretend to be on those nodes in turn.
 pub fn test<T: Outcome>(
     ranks: usize,
     nodes: &[usize],

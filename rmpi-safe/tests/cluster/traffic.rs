@@ -1,6 +1,7 @@
 //! Messages between two nodes.
 #![expect(unsafe_code)]
 
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -16,6 +17,27 @@ fn field_of_status(name: &str) -> usize {
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
     value.unwrap().trim().parse::<usize>().unwrap() << 10
+}
+
+/// A file by which one rank tells another something outside MPI.
+struct Sign(PathBuf);
+
+impl Sign {
+    /// Collective.
+    fn new(world: &SimpleCommunicator) -> Result<Self> {
+        let id = world.all_gather(std::process::id())?[0];
+        Ok(Self(format!("{}/sign-{id}", env!("CARGO_TARGET_TMPDIR")).into()))
+    }
+
+    fn give(&self) -> Result<()> {
+        Ok(fs::write(&self.0, "")?)
+    }
+
+    fn sleep_until_given(&self) {
+        while fs::remove_file(&self.0).is_err() {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
 /// Numbers of passes after which a long message is unanswered, on its way, or there.
@@ -84,23 +106,20 @@ fn a_message_beyond_one_of_the_system_mpis_arrives_without_a_copy(world: SimpleC
     Ok(())
 }
 
-/// The sender makes no call until a file shows that its messages have arrived.
+/// The sender makes no call until a sign shows that its messages have arrived.
 #[rmpi_safe::test(ranks = 2)]
 fn messages_move_while_their_sender_sleeps(world: SimpleCommunicator) -> Result<()> {
-    let sign =
-        std::env::temp_dir().join(format!("rmpi-arrived-{}", world.all_gather(std::process::id())?[0]));
+    let sign = Sign::new(&world)?;
     if world.rank() == 1 {
         for number in 0..1000u32 {
             assert_eq!(world.receive_from::<u32>(0, 0)?.0, number);
         }
         assert!(world.receive_vec_from::<u8>(0, 0)?.0 == vec![7; LONG]);
-        return Ok(fs::write(sign, "")?);
+        return sign.give();
     }
     let short = (0..1000u32).map(|number| world.start_send(1, 0, [number])).collect::<Result<Vec<_>>>()?;
     let long = world.start_send(1, 0, vec![7u8; LONG])?;
-    while fs::remove_file(&sign).is_err() {
-        thread::sleep(Duration::from_millis(1));
-    }
+    sign.sleep_until_given();
     short.into_iter().try_for_each(|request| request.wait().map(drop))?;
     long.wait().map(drop)
 }
@@ -127,4 +146,24 @@ fn a_long_wait_takes_little_of_a_core(world: SimpleCommunicator) -> Result<()> {
     world.barrier();
     assert!(ticks() - before < 25, "waiting for a second took {} ticks", ticks() - before);
     Ok(())
+}
+
+/// The target makes no call until a sign shows that the origin is done.
+#[rmpi_safe::test(ranks = 2)]
+fn a_get_completes_while_its_target_sleeps(world: SimpleCommunicator) -> Result<()> {
+    let sign = Sign::new(&world)?;
+    let window = Window::from_vec(&world, vec![world.rank(); LONG / 4])?;
+    if world.rank() == 0 {
+        sign.sleep_until_given();
+    } else {
+        // By now the target's threads have all fallen asleep.
+        thread::sleep(Duration::from_millis(50));
+        let (epoch, mut values) = (window.lock(0, LockKind::Shared)?, vec![-1; LONG / 4]);
+        epoch.get(0, 0, &mut values[..1])?;
+        epoch.get(0, 1, &mut values[1..])?;
+        epoch.close()?;
+        assert!(values == vec![0; LONG / 4]);
+        sign.give()?;
+    }
+    window.free()
 }

@@ -237,7 +237,7 @@ impl Cluster {
         let Some(event) = self.network.next_event(poll, self.spent.take()) else {
             self.fruitless_polls = self.fruitless_polls.saturating_add(1);
             // In a crowded job a pass is a turn on the core, and the next may be a long time in coming.
-            let most = if self.member.is_crowded() { 0 } else { MAX_SKIPS };
+            let most = if self.member.is_crowded() { MAX_SKIPS / 8 } else { MAX_SKIPS };
             self.skips_left = (self.fruitless_polls / POLLS_PER_SKIP).min(most);
             return None;
         };

@@ -39,6 +39,8 @@ pub(crate) enum Traffic {
     Busy,
     /// The engine must make a pass.
     News,
+    /// Another thread is at the network.
+    Attended,
     /// The network will not be used again.
     Closed,
 }
@@ -119,7 +121,11 @@ impl Network {
 
     #[inline]
     fn change<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        let mut state = self.lock();
+        self.change_locked(self.lock(), action)
+    }
+
+    #[inline]
+    fn change_locked<T>(&self, mut state: MutexGuard<'_, State>, action: impl FnOnce(&mut State) -> T) -> T {
         let value = action(&mut state);
         self.is_lively.store(state.is_busy() || !state.events.is_empty(), Ordering::Relaxed);
         value
@@ -131,9 +137,10 @@ impl Network {
         self.is_lively.load(Ordering::Relaxed)
     }
 
-    /// Drives the system MPI once.
+    /// Drives the system MPI once, unless another thread does.
     pub(crate) fn look(&self) -> Traffic {
-        self.change(|state| {
+        let Ok(state) = self.state.try_lock() else { return Traffic::Attended };
+        self.change_locked(state, |state| {
             state.poll();
             match state {
                 State { wire: None, .. } => Traffic::Closed,

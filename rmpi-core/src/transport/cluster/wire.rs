@@ -2,7 +2,7 @@
 //!
 //! Invariants, beside those of `job::system`:
 //! - **Paired**: `requests[i]` is the request whose buffer `purposes[i]` keeps alive, and neither touches that until
-//!   the request is complete. The first is always the oldest receive of a packet.
+//!   the request is complete.
 //! - **In order**: MPI matches receives in the order in which they were posted, so packets come in the order of
 //!   `receives`, and payloads between two ranks pair up in the order in which both started them.
 #![expect(unsafe_code)]
@@ -30,16 +30,8 @@ const RECEIVES: usize = 4;
 const MAX_MESSAGE: usize = 1 << 30;
 
 enum Purpose {
-    /// The oldest of `receives`.
-    Arrival,
-    Send {
-        packet: Packet,
-        synchronous: bool,
-    },
-    Transfer {
-        token: Token,
-        in_parts: bool,
-    },
+    Send { packet: Packet, synchronous: bool },
+    Transfer { token: Token, in_parts: bool },
     Sum,
 }
 
@@ -48,14 +40,13 @@ pub(super) struct Wire {
     comm: SimpleCommunicator,
     requests: Vec<MPI_Request>,
     purposes: Vec<Purpose>,
-    /// The posted receives of packets, oldest first. That one's request is tested through a copy.
+    /// The posted receives of packets, oldest first.
     receives: VecDeque<(MPI_Request, Packet)>,
     /// Buffers whose receives the next poll posts, so that no reply waits for that.
     spent: Vec<Packet>,
     /// Our term of a sum, and the result.
     sum: NonNull<[i64; 2]>,
     completed: Vec<c_int>,
-    statuses: Vec<MaybeUninit<MPI_Status>>,
 }
 
 // SAFETY: Any thread; `sum` belongs to this value alone.
@@ -74,13 +65,12 @@ impl Wire {
     pub(super) fn open(system: &System) -> Self {
         let mut wire = Self {
             comm: system.world().duplicate(),
-            requests: vec![request(|_| 0)],
-            purposes: vec![Purpose::Arrival],
+            requests: Vec::new(),
+            purposes: Vec::new(),
             receives: VecDeque::new(),
             spent: (0..RECEIVES).map(|_| Packet::with_capacity(PACKET_WORDS)).collect(),
             sum: NonNull::from(Box::leak(Box::new([0; 2]))),
             completed: Vec::new(),
-            statuses: Vec::new(),
         };
         wire.post_receives();
         wire
@@ -169,39 +159,46 @@ impl Wire {
         }
     }
 
-    /// Drives the system MPI once, and reports what is complete.
+    /// Drives the system MPI, and reports what is complete.
     pub(super) fn poll(&mut self, mut report: impl FnMut(Completion)) {
         self.post_receives();
-        let (len, null) = (self.requests.len(), request(|_| 0));
-        self.requests[0] = self.receives.front().map_or(null, |(receive, _)| *receive);
-        self.completed.resize(len, 0);
-        self.statuses.resize(len, MaybeUninit::uninit());
-        let mut count = 0;
-        // SAFETY: the three arrays have `len` elements, and the requests are open or null (Paired); Alive.
+        if !self.requests.is_empty() {
+            self.test_requests(&mut report);
+        }
+        if let Some((peer, packet)) = self.test_receive() {
+            report(Completion::Arrived(peer, packet));
+        }
+    }
+
+    /// Unlike a test of several requests, Open MPI's test of one looks again after it has made progress.
+    fn test_receive(&mut self) -> Option<(Peer, Packet)> {
+        let (receive, _) = self.receives.front_mut()?;
+        let (mut is_complete, mut status, mut words) = (0, MaybeUninit::<MPI_Status>::uninit(), 0);
+        // SAFETY: the request is open; Alive.
+        unsafe { ffi::MPI_Test(receive, &mut is_complete, status.as_mut_ptr()) };
+        let (_, mut packet) = self.receives.pop_front_if(|_| is_complete != 0)?;
+        // SAFETY: the test has set the status, and the receive has written as many words as that says.
         unsafe {
-            let (indices, statuses) = (self.completed.as_mut_ptr(), self.statuses.as_mut_ptr().cast());
-            ffi::MPI_Testsome(len as c_int, self.requests.as_mut_ptr(), &mut count, indices, statuses);
+            ffi::MPI_Get_count(status.as_ptr(), ffi::RSMPI_UINT64_T, &mut words);
+            packet.set_len(words as usize);
+            Some((Peer((*status.as_ptr()).MPI_SOURCE as u32), packet))
         }
-        // It is negative if all are null.
-        self.completed.truncate(count.max(0) as usize);
-        if let Some(place) = self.completed.iter().position(|&index| index == 0) {
-            let (_, mut packet) = self.receives.pop_front().expect("its request was tested");
-            // SAFETY: the test has set this status, and the receive has written as many words as it says.
-            let source = unsafe {
-                let (status, mut words) = (self.statuses[place].as_ptr(), 0);
-                ffi::MPI_Get_count(status, ffi::RSMPI_UINT64_T, &mut words);
-                packet.set_len(words as usize);
-                (*status).MPI_SOURCE
-            };
-            report(Completion::Arrived(Peer(source as u32), packet));
-            self.completed.swap_remove(place);
+    }
+
+    fn test_requests(&mut self, report: &mut impl FnMut(Completion)) {
+        let (len, mut count) = (self.requests.len(), 0);
+        self.completed.resize(len, 0);
+        // SAFETY: both arrays have `len` elements, and the requests are open (Paired); Alive.
+        unsafe {
+            let (requests, indices) = (self.requests.as_mut_ptr(), self.completed.as_mut_ptr());
+            ffi::MPI_Testsome(len as c_int, requests, &mut count, indices, ffi::RSMPI_STATUSES_IGNORE);
         }
+        self.completed.truncate(count as usize);
         // From the back, a removal moves only a request that is still open.
         self.completed.sort_unstable();
         while let Some(index) = self.completed.pop() {
             self.requests.swap_remove(index as usize);
             match self.purposes.swap_remove(index as usize) {
-                Purpose::Arrival => unreachable!("it is the first"),
                 Purpose::Send { packet, synchronous } => report(Completion::Sent { packet, synchronous }),
                 Purpose::Transfer { token, in_parts: true } if self.is_transferring(token) => {}
                 Purpose::Transfer { token, .. } => report(Completion::Transferred(token)),
@@ -220,7 +217,7 @@ impl Wire {
 
 impl Drop for Wire {
     fn drop(&mut self) {
-        assert_eq!(self.purposes.len(), 1, "the wire is idle");
+        assert!(self.purposes.is_empty(), "the wire is idle");
         for (receive, _) in &mut self.receives {
             // SAFETY: the request is open, and its buffer outlives the wait, which cancelling makes local; Alive.
             unsafe {

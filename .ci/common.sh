@@ -38,6 +38,12 @@ need_tool() {
     cargo install --locked --root "$tools" --version "~$2" "$1"
 }
 
+# What the feature system-mpi is built against, and so every build with --all-features.
+need_system_mpi() {
+    need_packages libopenmpi-dev openmpi-bin libclang-dev
+    export MPICC=mpicc.openmpi
+}
+
 build_rmpirun() {
     cargo build -q -p rmpirun --target-dir target
     rmpirun=$PWD/target/debug/rmpirun

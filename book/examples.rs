@@ -14,6 +14,7 @@ chapters! {
     communicators
     datatypes
     errors
+    files
     hints
     keys
     messages
@@ -24,6 +25,10 @@ chapters! {
     sessions
     windows
 }
+
+#[cfg(all(doctest, feature = "system-mpi"))]
+#[doc = include_str!("src/cluster.md")]
+mod cluster {}
 
 // Its name is a keyword.
 #[cfg(doctest)]

@@ -90,7 +90,7 @@ fn splits_match_a_model(world: SimpleCommunicator) {
     }
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, one_node = "it expects all ranks from `split_shared`")]
 fn comparisons_see_order_and_members(world: SimpleCommunicator) -> Result<()> {
     let reversed = world.split_shared(-world.rank());
     assert_eq!(members(&reversed), [2, 1, 0]);
@@ -166,7 +166,8 @@ fn threads_make_communicators_side_by_side(world: SimpleCommunicator) {
             let mut comm = world.duplicate();
             scope.spawn(move || {
                 for _ in 0..30 {
-                    comm = comm.split_shared(-comm.rank()).duplicate();
+                    comm =
+                        comm.split_by_color_with_key(Color::with_value(0), -comm.rank()).unwrap().duplicate();
                     let mut sum = 0;
                     comm.all_reduce_into(&index, &mut sum, SystemOperation::sum());
                     assert_eq!(sum, 3 * index);

@@ -163,7 +163,7 @@ fn allowing_overtaking_disturbs_nothing_in_flight(world: SimpleCommunicator) -> 
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 5])]
+#[rmpi_safe::test(ranks = [1, 2, 5], one_node = "it makes the shared memory of all ranks run out")]
 fn a_hint_that_cannot_be_honoured_travels_and_comes_into_use_later(world: SimpleCommunicator) -> Result<()> {
     let is_shared = |comm: &SimpleCommunicator| comm.as_core().team().uses_shared_memory();
     let comm = world.duplicate();

@@ -12,11 +12,15 @@ use super::{Completion, PACE, PACKET_WORDS, Packet, Payload, Token};
 use crate::ids::Peer;
 use crate::job::System;
 
-/// How much may be on its way, in bytes. A packet counts as a full one, and a synchronous one as all that it paces.
-const WINDOW: usize = 8 << 20;
+/// How much may be on its way, in bytes.
+const WINDOW: usize = 2 << 20;
 
-fn weight(synchronous: bool) -> usize {
-    if synchronous { PACE } else { PACKET_WORDS * 8 }
+/// How many buffers are kept for later packets.
+const BLANKS: usize = WINDOW / (PACKET_WORDS * 8);
+
+/// What a packet counts against the window. A synchronous one stands for all that it paces.
+fn weight(packet: &Packet, synchronous: bool) -> usize {
+    if synchronous { PACE } else { (packet.len() * 8).max(4 << 10) }
 }
 
 /// Something that the engine must see.
@@ -74,8 +78,8 @@ impl State {
         wire.poll(|completion| match completion {
             Completion::Arrived(peer, packet) => events.push_back(Event::Arrived(peer, packet)),
             Completion::Sent { packet, synchronous } => {
-                *load -= weight(synchronous);
-                if blanks.len() < WINDOW / weight(false) {
+                *load -= weight(&packet, synchronous);
+                if blanks.len() < BLANKS {
                     blanks.push(packet);
                 }
             }
@@ -187,7 +191,7 @@ impl Network {
 
     pub(super) fn send(&self, peer: Peer, packet: Packet, synchronous: bool) {
         self.change(|state| {
-            state.load += weight(synchronous);
+            state.load += weight(&packet, synchronous);
             state.wire().send(peer, packet, synchronous);
         });
     }

@@ -131,7 +131,7 @@ fn waiting_for_a_rank_that_has_finalized_is_an_error(world: SimpleCommunicator) 
 }
 
 /// The counts decide how much shared memory each rank lays out, so ranks that differ in them must not go on.
-#[rmpi_safe::test(ranks = [2])]
+#[rmpi_safe::test(ranks = [2], one_node = "it waits until the two ranks share memory")]
 fn ranks_that_would_lay_out_shared_memory_differently_get_errors(world: SimpleCommunicator) -> Result<()> {
     for even_rank in [1, 0] {
         let comm = world.duplicate();

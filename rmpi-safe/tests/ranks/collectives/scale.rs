@@ -11,7 +11,7 @@ fn a_crowded_job_gets_through_a_thousand_barriers(world: SimpleCommunicator) -> 
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = [70])]
+#[rmpi_safe::test(ranks = [70], one_node = "the limit is on the ranks of one node")]
 fn more_ranks_than_shared_memory_suits_keep_to_messages(world: SimpleCommunicator) -> Result<()> {
     world.set_info(&shared_memory(true))?;
     assert_eq!(world.info().get("use_shared_memory"), None);

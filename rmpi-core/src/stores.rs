@@ -3,7 +3,7 @@
 //! An ordinary store must first take its line from the core that read it last. Between cores that share no cache that
 //! is several times slower than a streaming store, which goes straight to memory; between those that do, it is
 //! several times faster. Ranks move between cores, so a [`Gauge`] keeps timing both.
-#![cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+#![expect(unsafe_code)]
 
 use std::sync::atomic::{Ordering, fence};
 use std::time::Instant;
@@ -27,29 +27,31 @@ impl Stores {
     }
 }
 
-/// Copies between slices of one length with streaming stores, where the processor has those.
+/// Fills `to` with streaming stores, where the processor has those.
+///
+/// # Safety
+/// `from` is valid for reading as many bytes, which are none of `to`'s. No reference is made to them.
 #[inline(never)]
-pub(crate) fn stream(from: &[u8], to: &mut [u8]) {
+pub(crate) unsafe fn stream(from: *const u8, to: &mut [u8]) {
+    // SAFETY: the head, the vectors and the tail make up `to`, any bytes are a valid vector, and those are aligned. The
+    // fence makes the stores ordinary ones before anything else can touch their memory.
     #[cfg(target_arch = "x86_64")]
-    {
+    unsafe {
         use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        // SAFETY: any bytes are a valid vector.
-        let (head, vectors, tail) = unsafe { to.align_to_mut::<__m128i>() };
-        let (start, rest) = from.split_at(head.len());
-        let (middle, end) = rest.split_at(size_of_val(vectors));
-        head.copy_from_slice(start);
-        tail.copy_from_slice(end);
-        // SAFETY: each load has its 16 bytes and each store is aligned. The fence makes the stores ordinary ones before
-        // anything else can touch their memory.
-        unsafe {
-            for (source, target) in middle.as_chunks::<16>().0.iter().zip(vectors) {
-                _mm_stream_si128(target, _mm_loadu_si128(source.as_ptr().cast()));
-            }
-            _mm_sfence();
+        let (head, vectors, tail) = to.align_to_mut::<__m128i>();
+        let middle = from.add(head.len()).cast::<__m128i>();
+        from.copy_to_nonoverlapping(head.as_mut_ptr(), head.len());
+        middle.add(vectors.len()).cast::<u8>().copy_to_nonoverlapping(tail.as_mut_ptr(), tail.len());
+        for (index, target) in vectors.iter_mut().enumerate() {
+            _mm_stream_si128(target, _mm_loadu_si128(middle.add(index)));
         }
+        _mm_sfence();
     }
+    // SAFETY: the caller's promise.
     #[cfg(not(target_arch = "x86_64"))]
-    to.copy_from_slice(from);
+    unsafe {
+        from.copy_to_nonoverlapping(to.as_mut_ptr(), to.len());
+    }
 }
 
 /// Chooses the stores for one writer's copies, by timing each kind now and then.
@@ -121,7 +123,8 @@ mod tests {
         let from: Vec<u8> = (1..=200).collect();
         for (start, len) in (0..33).flat_map(|start| (0..100).map(move |len| (start, len))) {
             let (mut to, mut expected) = (vec![0; 140], vec![0; 140]);
-            stream(&from[3..][..len], &mut to[start..][..len]);
+            // SAFETY: the slices are equally long.
+            unsafe { stream(from[3..][..len].as_ptr(), &mut to[start..][..len]) };
             expected[start..][..len].copy_from_slice(&from[3..][..len]);
             assert_eq!(to, expected);
         }

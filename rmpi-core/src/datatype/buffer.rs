@@ -150,11 +150,6 @@ impl<'a> Buffer<'a> {
     #[inline(always)]
     pub(crate) fn pack_for_peer(&self, offset: usize, packed: &mut [u8], stores: Stores) {
         let len = packed.len();
-        if stores == Stores::Streaming
-            && let Some(bytes) = self.as_bytes()
-        {
-            return stream(&bytes[offset..][..len], packed);
-        }
         if !self.layout.is_dense() {
             return match self.layout.primitive() {
                 Some(_) => self.pack(offset, packed),
@@ -164,7 +159,13 @@ impl<'a> Buffer<'a> {
         }
         check_range("bytes", offset, len, self.len());
         // SAFETY: a dense buffer is `self.len()` bytes (*typed*), and the slice is exclusive.
-        unsafe { copy_run::<false>(Address::of(self.origin.add(offset)), packed.as_mut_ptr(), len, false) }
+        unsafe {
+            let from = self.origin.add(offset);
+            match stores {
+                Stores::Cached => copy_run::<false>(Address::of(from), packed.as_mut_ptr(), len, false),
+                Stores::Streaming => stream(from, packed),
+            }
+        }
     }
 
     /// [`pack`](Self::pack) into memory that no reference may be made to.

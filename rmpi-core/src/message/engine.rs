@@ -151,7 +151,15 @@ impl Engine {
     /// Makes one pass over all that can move. Returns whether anything did.
     #[inline]
     pub(crate) fn progress(&self) -> bool {
-        let (mut moved, tasks) = self.change_quietly(|exchange| (exchange.pass(), exchange.runnable.len()));
+        let mut exchange = self.lock();
+        let (mut moved, mut tasks) = (exchange.pass(), exchange.runnable.len());
+        if exchange.protocol.operations.deferred.is_empty() {
+            drop(exchange);
+        } else {
+            run_deferred(exchange);
+            // Those that this has woken go on now, since another pass may take a system call.
+            tasks = self.inspect(|exchange| exchange.runnable.len());
+        }
         if tasks > 0 {
             moved |= self.run_tasks(tasks);
         }

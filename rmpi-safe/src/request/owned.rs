@@ -136,7 +136,12 @@ impl<T> OwnedRequest<T> {
 
     #[inline(always)]
     fn report(&mut self, outcome: Result<message::Status>) -> Result<T> {
-        match mem::replace(&mut self.stage, Stage::Reported) {
+        Self::conclude(mem::replace(&mut self.stage, Stage::Reported), outcome)
+    }
+
+    #[inline(always)]
+    fn conclude(stage: Stage<T>, outcome: Result<message::Status>) -> Result<T> {
+        match stage {
             Stage::Running(held, _) => held.into_box().conclude(outcome),
             Stage::Ready(result) => result,
             Stage::Generalized(meeting) => meeting.take(),
@@ -161,8 +166,12 @@ impl<T> OwnedRequest<T> {
     #[inline(always)]
     #[track_caller]
     pub fn outcome(mut self) -> Result<T> {
-        let outcome = self.request.wait();
-        self.report(outcome)
+        // It is taken apart so that it stays in registers, which a call of its destructor would prevent.
+        let (stage, mut request) =
+            (mem::replace(&mut self.stage, Stage::Reported), mem::take(&mut self.request));
+        mem::forget(self);
+        let outcome = request.wait();
+        Self::conclude(stage, outcome)
     }
 
     /// Takes the outcome if the operation is complete. Fails like [`wait`](Self::wait).

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use super::asserts::Asserts;
 use super::epoch::Epoch;
-use super::far::Assurance;
+use super::far::{Assurance, Far};
 use super::part::Reach;
 use super::scope::{Kind, Scope};
 use super::state::{Meeting, Mode, Posted, State};
@@ -250,6 +250,7 @@ impl Window {
 
     /// Waits until a signal of `rank`'s makes `has_come` true.
     async fn await_signal(&self, rank: Rank, has_come: impl Fn() -> bool) -> Result<()> {
+        self.far.as_deref().map_or(Ok(()), Far::check_served)?;
         match (self.context.until(rank, || has_come().then_some(())).await, &self.far) {
             // The rank has finalized, but its last signal may not have passed the porter yet.
             (Err(error), Some(far)) => {

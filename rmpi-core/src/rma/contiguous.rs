@@ -7,12 +7,15 @@ use super::checks::{check_operands, check_swap};
 use super::epoch::{Epoch, Place};
 use super::ordering;
 use super::site::{Site, Spread, Update};
-use super::transfer::{Action, Origin, Shape, Transfer};
+use super::transfer::{Action, Deed, Origin, Shape, Transfer};
 use super::window::Handle;
 use crate::datatype::{Buffer, BufferMut, Primitive};
 use crate::ensure;
 use crate::error::Result;
 use crate::op::Op;
+
+/// The bytes of the largest primitive.
+const LARGEST: usize = 16;
 
 /// Evaluates `$act` with the site of `$len` bytes at `$place`, if there are any. It is compiled twice, so that the
 /// usual case knows that its memory is mapped. For a rank on another node it evaluates `$far` instead.
@@ -76,7 +79,7 @@ impl<W: Handle> Epoch<W> {
                 "accumulate",
                 place,
                 primitive.size(),
-                self.update_far(place, op, primitive, operand, update.old),
+                self.update_one_far(place, primitive, update),
                 |site| self.update_one(place, site, primitive, update)
             )
         } else {
@@ -92,7 +95,7 @@ impl<W: Handle> Epoch<W> {
         primitive: Primitive,
         update: Update<'_>,
     ) -> Result<()> {
-        let (Update { op, operand, old }, mut room) = (update, [0; 16]);
+        let (Update { op, operand, old }, mut room) = (update, [0; LARGEST]);
         let (value, held) = (&mut room[..primitive.size()], site.hold(0, primitive.size()));
         site.memory.read(value)?;
         if let Some(old) = old {
@@ -215,16 +218,33 @@ impl<W: Handle> Epoch<W> {
         self.transfer_all(place, primitive, len, Action::Accumulate { op, operand, old })
     }
 
-    #[cold]
-    #[inline(never)]
+    /// It passes on copies, so that the caller's values need no address and stay in registers.
+    #[inline(always)]
+    fn update_one_far(&self, place: Place, primitive: Primitive, update: Update<'_>) -> Result<()> {
+        let (Update { op, operand, old }, size) = (update, primitive.size());
+        let ([given, fetched], len) = (&mut [[0; LARGEST]; 2], Deed::Accumulate(op).operand_len(size));
+        given[..len].copy_from_slice(&operand[..len]);
+        self.update_far(place, op, primitive, &given[..len], old.is_some().then_some(&mut fetched[..size]))?;
+        old.into_iter().for_each(|old| old.copy_from_slice(&fetched[..size]));
+        Ok(())
+    }
+
+    /// So does this.
+    #[inline(always)]
     fn swap_far(
         &self,
         place: Place,
         primitive: Primitive,
-        operands: [&[u8]; 2],
+        [expected, new]: [&[u8]; 2],
         old: &mut [u8],
     ) -> Result<()> {
-        let action = Action::CompareAndSwap { primitive, operands: &operands.concat(), old };
-        self.transfer(Transfer { place, shape: None, action })
+        let (size, mut operands, mut fetched) = (primitive.size(), [0; 2 * LARGEST], [0; LARGEST]);
+        operands[..size].copy_from_slice(expected);
+        operands[size..2 * size].copy_from_slice(new);
+        let action =
+            Action::CompareAndSwap { primitive, operands: &operands[..2 * size], old: &mut fetched[..size] };
+        self.transfer(Transfer { place, shape: None, action })?;
+        old.copy_from_slice(&fetched[..size]);
+        Ok(())
     }
 }

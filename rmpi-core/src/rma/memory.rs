@@ -100,6 +100,7 @@ impl ExposedMemory {
     }
 
     /// Makes the bytes ordinary again, if every window over them has been freed, or dropped on all its ranks.
+    /// Across nodes only a free makes that certain: a dropped window lets go a little later.
     pub fn reclaim(self) -> Result<SharedMemory, Self> {
         if self.0.lease.users() == 1 { Ok(self.0) } else { Err(self) }
     }

@@ -84,7 +84,8 @@ impl<T: Plain> ExposedBuffer<T> {
     /// Makes it a slice again.
     ///
     /// # Errors
-    /// `Win` unless every window over it has been freed, or dropped on all its ranks.
+    /// `Win` unless every window over it has been freed, or dropped on all its ranks. Across nodes a dropped
+    /// window lets go a little later, so free it there.
     #[track_caller]
     pub fn reclaim(self) -> Result<SharedBuffer<T>, Returned<Self>> {
         match self.0.reclaim() {

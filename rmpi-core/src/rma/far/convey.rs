@@ -54,6 +54,7 @@ impl Window {
     pub(in crate::rma) fn route<'a>(&'a self, plot: Plot<'a>) -> Result<Option<Route<'a>>> {
         let (Plot { call, place, .. }, span) = (plot, plot.shape.span()?);
         let Some(far) = self.far.as_ref().filter(|_| !span.is_empty()) else { return Ok(None) };
+        far.check_served()?;
         let (len, is_unchecked) = (span.len(), self.attachments.is_some());
         let start = if is_unchecked {
             place.displacement.wrapping_add(span.start).cast_unsigned()

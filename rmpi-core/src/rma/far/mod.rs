@@ -20,8 +20,9 @@ mod runs;
 
 use std::borrow::Cow;
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
+use std::task::{self, Waker};
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -33,6 +34,7 @@ pub use self::convey::{Begun, Cursor, Step};
 use self::order::{Access, BATCH_BYTES, BATCH_TAG, BODY_TAG, Order, Stretch, Verdict};
 use self::parcel::{Parcel, Room};
 use super::LockKind;
+use crate::ensure;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::message::{Context, Procedure};
@@ -42,6 +44,8 @@ pub(super) struct Far {
     orders: Context,
     answers: Context,
     books: Mutex<Books>,
+    /// The porters end when their ranks finalize, although a session may open the engine again. It orders nothing.
+    has_porter: AtomicBool,
 }
 
 #[derive(Default)]
@@ -52,7 +56,6 @@ struct Books {
     due: Vec<Rank>,
     /// The porter's, unless it has been woken for that.
     waker: Option<Waker>,
-    has_porter: bool,
     /// The memory of a batch that has left.
     spare: Vec<u8>,
     /// What a target had to say about an epoch that was dropped.
@@ -63,6 +66,8 @@ struct Books {
 struct Link {
     batch: Vec<u8>,
     is_due: bool,
+    /// The last batch that the porter has sent. Until it has left, the next one only grows.
+    leaving: Option<Parcel<'static>>,
     /// How many accesses have been ordered, and how many of those are known to be over.
     ordered: u64,
     confirmed: u64,
@@ -175,7 +180,14 @@ impl Books {
 impl Far {
     pub(super) fn new(context: &Context) -> Self {
         let [orders, answers] = [0, 1].map(|lane| context.with_id(context.id().service().lane(lane)));
-        Self { orders, answers, books: Mutex::default() }
+        Self { orders, answers, books: Mutex::default(), has_porter: AtomicBool::new(false) }
+    }
+
+    /// Fails once nobody is left to answer.
+    pub(super) fn check_served(&self) -> Result<()> {
+        let is_served = self.has_porter.load(Ordering::Relaxed);
+        ensure!(is_served, Other, "MPI has been finalized since this window across nodes was made");
+        Ok(())
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
@@ -242,19 +254,27 @@ impl Far {
         outcome.map(|()| bytes)
     }
 
-    /// Sends the batches that have been left for the next pass, and has `waker` woken when there are more.
-    fn ship_due(&self, waker: &Waker) {
+    /// Sends the batches that have been left for the next pass, and has the task woken when there is more to do.
+    fn ship_due(&self, context: &mut task::Context<'_>) {
         let mut books = self.books();
-        while let Some(rank) = books.due.pop() {
+        let mut due = mem::take(&mut books.due);
+        due.retain(|&rank| {
             let mut desk = books.desk(self, rank);
-            desk.link.is_due = false;
-            drop(desk.ship());
-        }
-        books.waker = Some(waker.clone());
+            while desk.link.leaving.as_mut().is_none_or(|send| send.poll_over(context)) {
+                desk.link.leaving = desk.ship();
+                if desk.link.leaving.is_none() {
+                    break;
+                }
+            }
+            desk.link.is_due = desk.link.leaving.is_some();
+            desk.link.is_due
+        });
+        (books.due, books.waker) = (due, Some(context.waker().clone()));
     }
 
     /// Sends what is batched for one rank or for all, and waits for the assurance that it has arrived.
     pub(super) async fn confirm(&self, only: Option<Rank>, wanted: Assurance) -> Result<()> {
+        self.check_served()?;
         let mut pings = SmallVec::<[Errand<'_>; 1]>::new();
         let mut outcome = {
             let mut books = self.books();
@@ -289,6 +309,7 @@ impl Far {
     /// Waits for a rank's lock. Callers share one request, which stands until an [`unlock`](Self::unlock).
     /// `in_vain` runs after each look that finds no grant.
     pub(super) async fn lock(&self, rank: Rank, kind: LockKind, in_vain: impl Fn()) -> Result<()> {
+        self.check_served()?;
         let asked = {
             let mut books = self.books();
             let mut desk = books.desk(self, rank);
@@ -324,7 +345,7 @@ impl Far {
 
     /// Has the porters learn that this rank will give no more orders. They end when that holds for all.
     pub(super) fn depart(self: Arc<Self>) {
-        if self.books().has_porter && self.orders.engine().check_open().is_ok() {
+        if self.check_served().is_ok() && self.orders.engine().check_open().is_ok() {
             self.unlock(None);
             let depart = async move {
                 let outcome = self.confirm(None, Assurance::Drained).await;

@@ -7,10 +7,10 @@
 use std::borrow::Cow;
 use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::mem;
+use std::{mem, task};
 
 use crate::datatype::{Buffer, BufferMut};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};
 use crate::message::{Context, Engine, Request, SendMode, Status};
 
@@ -63,6 +63,11 @@ impl<'a> Parcel<'a> {
         Ok(self.own.take().unwrap_or_default())
     }
 
+    /// Whether it is over. If not, the task is woken when it is.
+    pub(super) fn poll_over(&mut self, context: &mut task::Context<'_>) -> bool {
+        self.request.poll_in_task(context).is_ready()
+    }
+
     /// Waits for it, and gives its own bytes.
     pub(super) async fn finish(mut self) -> Result<(Status, Vec<u8>)> {
         let status = poll_fn(|context| self.request.poll_in_task(context)).await?;
@@ -78,12 +83,12 @@ impl Drop for Parcel<'_> {
     }
 }
 
-/// Gives back an error that finalization or the end of another job explains. After any other, ranks would wait for each
+/// Gives back an error that the end of this rank or of the other explains. After any other they would wait for each
 /// other for ever, so it ends the job.
 #[cold]
 pub(super) fn unless_finalized(error: Error) -> Error {
     let engine = Engine::running();
-    if engine.check_open().is_ok() && error != crate::job::ended() {
+    if engine.check_open().is_ok() && error.class() != ErrorClass::ProcAborted {
         eprintln!("rmpi: a window has lost touch with another node: {error}");
         engine.member().abort(1);
     }

@@ -18,7 +18,7 @@ use super::order::{
 use super::parcel::unless_finalized;
 use super::{Far, runs};
 use crate::datatype::{Buffer, BufferMut, Primitive};
-use crate::error::Result;
+use crate::error::{ErrorClass, Result};
 use crate::ids::Rank;
 use crate::message::{Pending, Procedure};
 use crate::op::Operator;
@@ -57,7 +57,7 @@ impl Window {
     /// Starts the porter, if the window needs one. All ranks must have made it.
     pub(in crate::rma) fn start_porter(&self) {
         let Some(far) = self.far.clone() else { return };
-        far.books().has_porter = true;
+        far.has_porter.store(true, Ordering::Relaxed);
         let mut porter = Porter {
             far: Arc::clone(&far),
             parts: self.parts.clone(),
@@ -72,10 +72,11 @@ impl Window {
         self.context.engine().serve(async move {
             let mut work = pin!(porter.work());
             let outcome = poll_fn(|context| {
-                far.ship_due(context.waker());
+                far.ship_due(context);
                 work.as_mut().poll(context)
             });
             drop(outcome.await.map_err(unless_finalized));
+            far.has_porter.store(false, Ordering::Relaxed);
         });
     }
 }
@@ -90,7 +91,11 @@ impl Porter {
             let mut batch = &room[..status.len];
             while !batch.is_empty() {
                 let order = Order::decode(&mut batch)?;
-                self.obey(status.source, order, &mut batch).await?;
+                match self.obey(status.source, order, &mut batch).await {
+                    // The origin was of another job, which has ended.
+                    Err(error) if error.class() == ErrorClass::ProcAborted => break,
+                    outcome => outcome?,
+                }
                 spent += 256 + if let Order::Access(access) = order { access.len } else { 0 };
                 if spent > PIECE_BYTES {
                     spent = 0;

@@ -1,22 +1,18 @@
 //! An epoch that many tasks hold, whose operations never block.
-//!
-//! An operation that needs no waiting happens at its call. Any other joins its target's *lane* and becomes a task
-//! of the engine. Only the first in a lane runs, so a target's operations keep their order, a flush is an operation
-//! that does nothing, and any number can be pending at a constant cost each. Tasks that wait for an accumulate
-//! have a lane too, so that only one of them looks in each pass.
-//!
-//! A transfer to another node leaves its lane when it has given its orders, so that the waits for answers overlap.
+
+mod lane;
 
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::task::{Context, Poll, Waker};
+use std::task::Poll;
 
 use hashbrown::HashMap;
 
+use self::lane::{Lane, LaneKey, Member, Stage};
 use super::asserts::Asserts;
 use super::epoch::{Epoch, Place};
-use super::far::{Cursor, Pace, Step};
+use super::far::{Cursor, Step};
 use super::listen::Listener;
 use super::ordering;
 use super::passive::now_and_then_progress;
@@ -24,7 +20,6 @@ use super::scope::{Kind, Scope};
 use super::state::Ending;
 use super::transfer::Transfer;
 use super::window::Window;
-use crate::collective::{Queue, Ticket};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::message::{Pending, Procedure};
@@ -65,17 +60,6 @@ struct Inner {
     ending: Option<Ending>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum LaneKey {
-    Target(Rank),
-    Listeners,
-}
-
-struct Lane {
-    queue: Queue<()>,
-    members: usize,
-}
-
 #[cold]
 fn closed() -> Error {
     error!(RmaSync, "the epoch has been closed, or is at a fence")
@@ -99,61 +83,6 @@ impl Inner {
         let is_wanted =
             |key: &LaneKey| matches!(key, LaneKey::Target(to) if rank.is_none_or(|rank| rank == *to));
         self.lanes.keys().copied().filter(is_wanted).collect()
-    }
-}
-
-/// An operation's place in a lane.
-struct Member {
-    shared: Arc<Shared>,
-    key: LaneKey,
-    /// Absent once it is the first.
-    ticket: Option<Ticket>,
-}
-
-impl Member {
-    fn join(shared: &Arc<Shared>, key: LaneKey) -> Result<Self> {
-        let mut inner = shared.inner.lock();
-        inner.open()?;
-        let lane = inner.lanes.entry(key).or_insert_with(|| Lane { queue: Queue::new(()), members: 0 });
-        lane.members += 1;
-        Ok(Self { shared: Arc::clone(shared), key, ticket: lane.queue.join().err() })
-    }
-
-    fn poll_first(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let mut inner = self.shared.inner.lock();
-        let lane = inner.lanes.get_mut(&self.key).expect("a member has a lane");
-        self.ticket = self.ticket.filter(|&ticket| lane.queue.claim(ticket, Some(context.waker())).is_none());
-        if self.ticket.is_none() { Poll::Ready(()) } else { Poll::Pending }
-    }
-
-    /// Waits until it is the first in the lane of `rank`, and that has been locked.
-    async fn take_turn(&mut self, rank: Rank) -> Result<()> {
-        poll_fn(|context| self.poll_first(context)).await;
-        if self.with(|epoch| epoch.must_lock(rank)) {
-            self.shared.window.lock_late(rank).await
-        } else {
-            Ok(())
-        }
-    }
-
-    /// A lane's members keep the epoch from being taken.
-    fn with<T>(&self, act: impl FnOnce(&Epoch<Arc<Window>>) -> T) -> T {
-        act(self.shared.inner.lock().epoch.as_ref().expect("the epoch outlasts its lanes"))
-    }
-}
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        let mut inner = self.shared.inner.lock();
-        let lane = inner.lanes.get_mut(&self.key).expect("a member has a lane");
-        let next = lane.queue.leave(self.ticket);
-        lane.members -= 1;
-        if lane.members == 0 {
-            inner.lanes.remove(&self.key);
-        }
-        drop(inner);
-        next.into_iter().for_each(Waker::wake);
-        self.shared.window.context.engine().stir();
     }
 }
 
@@ -225,35 +154,23 @@ impl SharedEpoch {
         mut state: S,
         mut lower: impl FnMut(&mut S, Role) -> Result<Transfer<'_>> + Send + 'static,
     ) -> Pending<(S, Result<()>)> {
-        let member = Member::join(&self.0, LaneKey::Target(rank));
+        let (member, window) = (Member::join(&self.0, LaneKey::Target(rank)), Arc::clone(&self.0.window));
         let procedure = Procedure::new(async move {
             let run = async {
                 let mut member = member?;
                 member.take_turn(rank).await?;
-                let (window, mut member) = (Arc::clone(&member.shared.window), Some(member));
-                let all = [(Role::Signal, true), (Role::Data, false), (Role::Signal, false)];
-                for &(role, is_rehearsal) in if signals { &all } else { &all[1..2] } {
-                    let (is_last, mut cursor) =
-                        (!is_rehearsal && signals == (role == Role::Signal), Cursor::default());
+                let mut member = Some(member);
+                let all = [Stage::Rehearsal, Stage::Inner(Role::Data), Stage::Last(Role::Signal)];
+                for &stage in if signals { &all[..] } else { &[Stage::Last(Role::Data)] } {
+                    let mut cursor = Cursor::default();
                     loop {
-                        let mut transfer = lower(&mut state, role)?;
+                        let mut transfer = lower(&mut state, stage.role())?;
                         transfer.place.rank = rank;
-                        let held = member.as_ref().expect("only the last transfer leaves the lane");
                         if window.is_far(rank) {
-                            let checked = window.check(transfer, 0)?;
-                            held.with(|epoch| epoch.admit(checked.plot.call, rank).map(drop))?;
-                            let Some(route) = window.route(checked.plot)? else { break };
-                            route.vet(is_rehearsal).await?;
-                            if !is_rehearsal {
-                                let leaving = member.take_if(|_| is_last && !checked.fills_own_part());
-                                route.convey(checked, Pace::Bounded, || drop(leaving)).await?;
-                            }
-                            break;
+                            break stage.convey(&window, &mut member, transfer).await?;
                         }
-                        if is_rehearsal {
-                            break held.with(|epoch| epoch.rehearse(transfer))?;
-                        }
-                        if let Step::Over = held.with(|epoch| epoch.step(transfer, &mut cursor))? {
+                        let member = member.as_ref().expect("a near transfer stays in its lane");
+                        if let Step::Over = member.with(|epoch| stage.step(epoch, transfer, &mut cursor))? {
                             break;
                         }
                         window.context.engine().pause().await;
@@ -279,7 +196,8 @@ impl SharedEpoch {
         let (scope, is_idle) = (epoch.scope, inner.lanes.is_empty() || inner.targets(rank).is_empty());
         drop(inner);
         now_and_then_progress();
-        if is_idle && !scope.is_far() { Ok(None) } else { self.flush_later(scope, rank).map(Some) }
+        let is_far = scope.is_far() && rank.is_none_or(|rank| self.0.window.is_far(rank));
+        if is_idle && !is_far { Ok(None) } else { self.flush_later(scope, rank).map(Some) }
     }
 
     #[cold]

@@ -4,7 +4,7 @@ use std::thread;
 
 use super::*;
 
-#[rmpi_safe::test(ranks = [2, 4])]
+#[rmpi_safe::test(ranks = [2, 4], nodes = [0, 1, 2])]
 fn in_atomic_mode_no_read_sees_a_mixture_of_writes(world: SimpleCommunicator) -> Result<()> {
     with_path(&world, |path| {
         let mut file = File::<i32>::create(&world, path)?;
@@ -56,7 +56,7 @@ fn check_that_sieving_loses_nothing(world: &SimpleCommunicator, opener: &SimpleC
     })
 }
 
-#[rmpi_safe::test(ranks = [2, 3])]
+#[rmpi_safe::test(ranks = [2, 3], nodes = [0, 1])]
 fn a_sieved_write_undoes_no_other_ranks(world: SimpleCommunicator) -> Result<()> {
     check_that_sieving_loses_nothing(&world, &world)
 }

@@ -14,7 +14,7 @@ fn system_calls(world: &SimpleCommunicator, access: impl FnOnce() -> Result<()>)
     world.all_reduce((count()? - before).saturating_sub(before - idle), SystemOperation::sum())
 }
 
-#[rmpi_safe::test(ranks = [1, 3])]
+#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 1])]
 fn a_strided_access_makes_a_few_system_calls_for_each_megabyte(world: SimpleCommunicator) -> Result<()> {
     const LEN: usize = 100_000;
     with_path(&world, |path| {

@@ -47,7 +47,7 @@ fn opening_fails_on_all_ranks_if_it_does_on_one(world: SimpleCommunicator) -> Re
     })
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, nodes = [0, 1, 0])]
 fn a_full_disk_on_one_rank_fails_a_collective_on_all(world: SimpleCommunicator) -> Result<()> {
     with_path(&world, |path| {
         let ((rank, size), name) = (place(&world), path.to_str().unwrap());

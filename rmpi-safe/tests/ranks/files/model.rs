@@ -57,7 +57,7 @@ impl Pattern {
     }
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 3, 5])]
+#[rmpi_safe::test(ranks = [1, 2, 3, 5], nodes = [0, 1, 0])]
 fn accesses_through_random_views_agree_with_the_model(world: SimpleCommunicator) -> Result<()> {
     let ((rank, size), seed) = (place(&world), [world.size() as u8; 32]);
     let random = &mut TestRng::from_seed(RngAlgorithm::ChaCha, &seed);

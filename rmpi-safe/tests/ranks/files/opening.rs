@@ -115,7 +115,7 @@ fn a_sequential_file_has_only_the_shared_pointer(world: SimpleCommunicator) -> R
     })
 }
 
-#[rmpi_safe::test(ranks = 3)]
+#[rmpi_safe::test(ranks = 3, nodes = [0, 1, 1])]
 fn ranks_take_turns_on_a_pipe(world: SimpleCommunicator) -> Result<()> {
     // More than a pipe holds, so that writes which did not take turns would mix.
     const LEN: usize = 100_000;

@@ -53,7 +53,7 @@ fn a_ranks_own_pointer_moves_at_the_call(world: SimpleCommunicator) -> Result<()
     })
 }
 
-#[rmpi_safe::test(ranks = [1, 2, 5])]
+#[rmpi_safe::test(ranks = [1, 2, 5], nodes = [0, 1, 1])]
 fn each_access_at_the_shared_pointer_gets_a_place_of_its_own(world: SimpleCommunicator) -> Result<()> {
     const EACH: usize = 100;
     with_path(&world, |path| {
@@ -88,7 +88,7 @@ fn each_access_at_the_shared_pointer_gets_a_place_of_its_own(world: SimpleCommun
     })
 }
 
-#[rmpi_safe::test(ranks = [1, 4])]
+#[rmpi_safe::test(ranks = [1, 4], nodes = [0, 0, 1, 1])]
 fn ordered_accesses_go_by_rank_after_all_earlier_shared_ones(world: SimpleCommunicator) -> Result<()> {
     with_path(&world, |path| {
         let ((rank, size), mut file) = (place(&world), File::<usize>::create(&world, path)?);
@@ -150,7 +150,7 @@ fn a_started_collective_holds_up_neither_its_caller_nor_independent_accesses(
     })
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, nodes = [0, 1])]
 fn the_shared_pointer_outlives_rank_0s_handle(world: SimpleCommunicator) -> Result<()> {
     with_path(&world, |path| {
         let file = Some(File::<u8>::create(&world, path)?).filter(|_| world.rank() == 1);

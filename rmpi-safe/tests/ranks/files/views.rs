@@ -5,7 +5,7 @@ use rmpi_safe::file::{Packed, ViewPlan};
 
 use super::*;
 
-#[rmpi_safe::test(ranks = 4)]
+#[rmpi_safe::test(ranks = 4, nodes = [0, 0, 1, 1])]
 fn a_matrix_written_in_quarters_is_read_back_by_three_ranks(world: SimpleCommunicator) -> Result<()> {
     const ROWS: usize = 300;
     const COLUMNS: usize = 502;

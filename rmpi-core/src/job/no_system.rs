@@ -27,5 +27,7 @@ impl System {
         match *self {}
     }
 
+    pub(crate) fn before_finalizing(&self, _: extern "C" fn()) {}
+
     pub(crate) fn release(&self) {}
 }

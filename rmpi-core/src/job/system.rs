@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, fmt, ptr};
 
 use mpi::Threading;
@@ -33,6 +33,9 @@ use crate::{ensure, error};
 
 /// Whether rmpi may still call the system MPI.
 static IN_USE: AtomicBool = AtomicBool::new(false);
+
+/// rmpi's last chance to finalize, when the program finalizes the system MPI.
+static LAST_CHANCE: OnceLock<extern "C" fn()> = OnceLock::new();
 
 /// rmpi's hold on the system MPI.
 pub(crate) struct System {
@@ -131,6 +134,11 @@ impl System {
         abort(failure.status())
     }
 
+    /// Has `hook` called if the program finalizes the system MPI before we have released it.
+    pub(crate) fn before_finalizing(&self, hook: extern "C" fn()) {
+        LAST_CHANCE.get_or_init(|| hook);
+    }
+
     /// Stops using the system MPI, and finalizes it if we initialized it. Collective.
     pub(crate) fn release(&self) {
         IN_USE.store(false, Ordering::Relaxed);
@@ -205,6 +213,9 @@ fn abort(status: u8) -> ! {
 
 /// MPI deletes the attributes of `MPI_COMM_SELF` before it finalizes anything else (Alive).
 unsafe extern "C" fn on_finalize(_: ffi::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    if let Some(hook) = LAST_CHANCE.get().filter(|_| IN_USE.load(Ordering::Relaxed)) {
+        hook();
+    }
     if IN_USE.load(Ordering::Relaxed) {
         eprintln!(
             "rmpi: the program finalizes the system MPI while rmpi still runs on it: finalize rmpi first"

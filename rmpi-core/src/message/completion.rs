@@ -5,6 +5,7 @@
 //! does not. To wait for all, wait for each in turn: every wait drives all operations.
 
 use super::engine::Engine;
+use super::exchange::Exchange;
 use super::operation::Work;
 use super::request::Request;
 
@@ -58,11 +59,17 @@ impl Request {
     /// Has a send go on from a copy of its data, so that its buffer is free although it is not complete.
     pub(super) fn copy_source(&self) {
         let Some(id) = self.id() else { return };
-        Engine::running().inspect(|exchange| {
-            if let Work::Send(sending) = exchange.protocol.operations.work(id) {
+        let attempt = |exchange: &mut Exchange| {
+            let is_lent = exchange.awaits_wire(id);
+            if !is_lent && let Work::Send(sending) = exchange.protocol.operations.work(id) {
                 sending.let_go();
             }
-        });
+            !is_lent
+        };
+        // Another thread may have put it on the wire since it started.
+        while !Engine::running().change_quietly(attempt) {
+            std::thread::yield_now();
+        }
     }
 }
 

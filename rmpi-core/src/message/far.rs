@@ -9,6 +9,7 @@
 #![expect(unsafe_code)]
 
 use super::courier::Courier;
+use super::engine::Engine;
 use super::exchange::Exchange;
 use super::operation::{OperationId, Work};
 use super::status::Status;
@@ -40,7 +41,7 @@ pub(super) fn lend_room(
 
 impl Work {
     /// Whether the system MPI is using its buffer.
-    pub(super) fn is_on_the_wire(&self) -> bool {
+    fn is_on_the_wire(&self) -> bool {
         match self {
             Self::Send(sending) => sending.is_on_the_wire(),
             Self::Receive(receiving) => receiving.on_the_wire().is_some(),
@@ -54,6 +55,21 @@ impl Exchange {
     #[inline(always)]
     pub(super) fn pass_far(&mut self) -> bool {
         self.transport.cluster().is_some_and(Cluster::is_due) && self.take_news()
+    }
+
+    /// Leaves the rest of a pass's work to the courier, in case no other thread makes another.
+    #[inline(always)]
+    pub(super) fn note_unfinished(&mut self) {
+        self.transport.cluster().inspect(|cluster| cluster.network().note_unfinished());
+    }
+
+    /// Whether the system MPI was using the buffer of the operation `id`. If so, this has made a pass.
+    pub(super) fn awaits_wire(&mut self, id: OperationId) -> bool {
+        let is_on_the_wire = self.protocol.operations.work(id).is_on_the_wire();
+        if is_on_the_wire && self.pass() {
+            Engine::running().stir();
+        }
+        is_on_the_wire
     }
 
     /// Gives up the system MPI, if all ranks have finalized and their traffic is over. Returns whether it has.
@@ -71,7 +87,13 @@ impl Exchange {
         while let Some(news) = self.transport.cluster().and_then(|cluster| cluster.next_news(!moved)) {
             moved = true;
             match news {
-                News::Frames(peer) => return self.drain_some(peer),
+                News::Frames(peer) => {
+                    self.drain_some(peer);
+                    if self.transport.peek(peer).is_some() {
+                        self.note_unfinished();
+                    }
+                    break;
+                }
                 News::Transferred(Token(id)) => {
                     let (operations, id) = (&mut self.protocol.operations, OperationId(id));
                     let status = match operations.work(id) {

@@ -191,6 +191,9 @@ impl Exchange {
                 spent += cost(len);
             }
             moved |= spent > 0;
+            if spent >= BYTES_PER_PASS {
+                self.note_unfinished();
+            }
             let link = &mut self.protocol.links[peer.index()];
             link.in_backlog = !(link.control.is_empty() && link.ordered.is_empty() && link.bulk.is_empty());
             if link.in_backlog {

@@ -231,10 +231,7 @@ impl Drop for Request {
 fn abandon(id: OperationId) {
     // The body of a task is handed out, as dropping it takes the lock.
     let attempt = |exchange: &mut Exchange| {
-        if exchange.protocol.operations.work(id).is_on_the_wire() {
-            if exchange.pass() {
-                Engine::running().stir();
-            }
+        if exchange.awaits_wire(id) {
             return None;
         }
         let (protocol, mut body) = (&mut exchange.protocol, None);

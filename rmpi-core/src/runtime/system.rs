@@ -11,6 +11,7 @@ use crate::comm::Comm;
 use crate::error::Result;
 use crate::group::Group;
 use crate::job::{Member, System};
+use crate::message::Engine;
 use crate::{ensure, error};
 
 /// The largest tag that every MPI accepts.
@@ -25,6 +26,7 @@ impl Universe {
     /// `Other` if the system MPI is not running at `MPI_THREAD_MULTIPLE`, or this process has tried before. `Comm`
     /// for an intercommunicator.
     pub fn initialize_on(comm: &impl Communicator, threading: Threading) -> Result<Self> {
+        ensure!(Engine::get().is_none(), Other, "rmpi has started already, so it cannot take another world");
         Self::initialize_as(threading, || Member::on(System::on(comm)?))
     }
 }

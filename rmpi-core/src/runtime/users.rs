@@ -104,6 +104,7 @@ pub(super) fn begin_session() -> Result<&'static Engine> {
     // After the system MPI has started, so that this runs before its own hooks.
     HOOKED.get_or_init(|| {
         process::at_exit(finalize_at_exit);
+        engine.member().system().inspect(|system| system.before_finalizing(finalize_at_exit));
         std::process::id()
     });
     users.sessions += 1;

@@ -109,3 +109,14 @@ fn a_job_without_the_system_mpi_has_no_communicator_for_c() {
     let error = system::communicator(&universe.world()).err().unwrap();
     assert_eq!(error.class(), ErrorClass::UnsupportedOperation);
 }
+
+#[test]
+fn a_session_may_be_rmpis_last_user_in_a_program_that_finalizes_the_system_mpi() {
+    let program = || {
+        let (host, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
+        let session = Session::new().unwrap();
+        println!("{}", system::initialize_on(&host.world()).unwrap_err());
+        drop(session);
+    };
+    assert_job(run_job(2, program), 0, "rmpi has started already", 2);
+}

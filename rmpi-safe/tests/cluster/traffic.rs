@@ -167,3 +167,31 @@ fn a_get_completes_while_its_target_sleeps(world: SimpleCommunicator) -> Result<
     }
     window.free()
 }
+
+/// The sender's own thread starts on more than one pass can do, and then makes no call until a sign shows the end.
+#[rmpi_safe::test(ranks = 2)]
+fn what_a_pass_leaves_undone_goes_on_without_its_caller(world: SimpleCommunicator) -> Result<()> {
+    const COUNT: usize = 100_000;
+    let (sign, every_other) = (Sign::new(&world)?, Selection::<u32>::strided(COUNT, 1, 2)?);
+    let values = vec![7u32; 2 * COUNT];
+    for passes in 1..12 {
+        if world.rank() == 1 {
+            for _ in 0..2 {
+                assert!(world.receive_vec_from::<u32>(0, 0)?.0 == values[..COUNT]);
+            }
+            sign.give()?;
+        } else {
+            let (scattered, peer) = (every_other.of(&values)?, world.process_at_rank(1));
+            rmpi_safe::request::scope(|scope| {
+                let first = peer.immediate_send(scope, &scattered);
+                let second = peer.immediate_send(scope, &values[..COUNT]);
+                (0..passes * passes).for_each(|_| Request::progress());
+                sign.sleep_until_given();
+                first.wait();
+                second.wait();
+            });
+        }
+        world.barrier();
+    }
+    Ok(())
+}

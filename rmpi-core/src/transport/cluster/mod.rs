@@ -21,7 +21,7 @@ use crate::job::Member;
 use crate::per_peer::PerPeer;
 
 /// After this many bytes to a peer a packet is synchronous, which bounds what that peer's system MPI must buffer.
-const PACE: usize = 512 << 10;
+const PACE: usize = 256 << 10;
 
 /// After this many packets in a row to one peer, short frames wait for the next pass, and then share a packet.
 const BURST: u32 = 8;

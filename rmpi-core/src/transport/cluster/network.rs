@@ -13,7 +13,7 @@ use crate::ids::Peer;
 use crate::job::System;
 
 /// How much may be on its way, in bytes.
-const WINDOW: usize = 2 << 20;
+const WINDOW: usize = 1 << 20;
 
 /// How many buffers are kept for later packets.
 const BLANKS: usize = WINDOW / (PACKET_WORDS * 8);
@@ -100,6 +100,8 @@ pub(crate) struct Network {
     state: Mutex<State>,
     /// Whether there are events, or something is on its way.
     is_lively: AtomicBool,
+    /// Whether a pass has left work that no event will announce.
+    is_unfinished: AtomicBool,
     /// Whether some call has waited for each peer.
     awaited: Box<[AtomicBool]>,
 }
@@ -116,7 +118,12 @@ impl Network {
             wants_room: false,
         };
         let awaited = (0..ranks).map(|_| AtomicBool::new(false)).collect();
-        Self { state: Mutex::new(state), is_lively: AtomicBool::new(false), awaited }
+        Self {
+            state: Mutex::new(state),
+            is_lively: AtomicBool::new(false),
+            is_unfinished: AtomicBool::new(false),
+            awaited,
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -148,11 +155,17 @@ impl Network {
             state.poll();
             match state {
                 State { wire: None, .. } => Traffic::Closed,
+                _ if self.is_unfinished.swap(false, Ordering::Relaxed) => Traffic::News,
                 State { events, .. } if !events.is_empty() => Traffic::News,
                 _ if state.is_busy() => Traffic::Busy,
                 _ => Traffic::Idle,
             }
         })
+    }
+
+    /// Has the next look ask for a pass, as the caller's own has stopped short and may be its last.
+    pub(crate) fn note_unfinished(&self) {
+        self.is_unfinished.store(true, Ordering::Relaxed);
     }
 
     /// Sees to it that we hear when `peer` finalizes.

@@ -63,7 +63,8 @@ enum Stage<T> {
 /// An operation that has started and owns its buffers. It gives a `T`, which is usually one of them.
 ///
 /// It borrows nothing, so it can be kept in a struct or moved to another thread. It is also a future, for any
-/// executor. Dropping it never waits: a receive is cancelled, and anything else is finished in the background.
+/// executor. Dropping it never waits for a peer's program: a receive is cancelled, unless its message is crossing the
+/// network, and anything else is finished in the background.
 ///
 /// ```
 /// use rmpi_safe::prelude::*;

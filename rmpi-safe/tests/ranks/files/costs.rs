@@ -14,7 +14,7 @@ fn system_calls(world: &SimpleCommunicator, access: impl FnOnce() -> Result<()>)
     world.all_reduce((count()? - before).saturating_sub(before - idle), SystemOperation::sum())
 }
 
-#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 1])]
+#[rmpi_safe::test(ranks = [1, 3], nodes = [0, 1, 1], one_node = "the count would include the network's calls")]
 fn a_strided_access_makes_a_few_system_calls_for_each_megabyte(world: SimpleCommunicator) -> Result<()> {
     const LEN: usize = 100_000;
     with_path(&world, |path| {
@@ -63,7 +63,7 @@ fn a_collective_needs_little_memory_beside_its_data(world: SimpleCommunicator) -
     })
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, one_node = "the count would include the network's calls")]
 fn the_holes_of_a_sparse_view_are_not_visited(world: SimpleCommunicator) -> Result<()> {
     with_path(&world, |path| {
         let mut file = File::<u8>::create(&world, path)?;

@@ -25,7 +25,8 @@ use crate::os::disk::{Advice, DiskFile, Hold};
 pub struct Call {
     file: File,
     meeting: Meeting,
-    earlier: Mark,
+    /// A started collective gives up its turn before it has noted its failure, so its lane is marked too.
+    earlier: [Mark; 2],
 }
 
 impl File {
@@ -35,7 +36,7 @@ impl File {
         Call {
             file: self.clone(),
             meeting: Meeting::new(&self.0.comm, Purpose::Sync),
-            earlier: self.0.own_lane.mark(),
+            earlier: [self.0.own_lane.mark(), self.0.collective_lane.mark()],
         }
     }
 }
@@ -50,7 +51,7 @@ impl Call {
     }
 
     fn make<T>(self, purpose: Purpose, call: impl FnOnce(&Shared, &mut Meeting) -> Result<T>) -> Result<T> {
-        self.earlier.wait();
+        self.earlier.iter().for_each(Mark::wait);
         self.file.report(call(&self.file.0, &mut self.meeting.dedicated_to(purpose)))
     }
 
@@ -213,7 +214,7 @@ impl Call {
 
 fn sync(file: &Shared, meeting: &mut Meeting) -> Result<()> {
     meeting.agree(Ok(()))?;
-    let is_dirty = file.is_dirty.swap(false, Ordering::Relaxed);
+    let is_dirty = file.is_dirty.swap(false, Ordering::Acquire);
     let synced = if is_dirty { file.disk.sync() } else { Ok(()) };
     let synced = synced.inspect_err(|_| file.is_dirty.store(true, Ordering::Relaxed));
     let unheard = take(&mut *lock(&file.unheard)).into_iter().next();

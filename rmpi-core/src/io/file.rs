@@ -1,6 +1,7 @@
 //! The handle on an open file, and all that a rank can ask or do without the others.
 
 use std::fmt;
+use std::future::ready;
 use std::io::SeekFrom;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -19,7 +20,7 @@ use crate::error::{Error, Handling, On, Origin, Result, Source, Subject};
 use crate::group::Group;
 use crate::ids::Rank;
 use crate::info::{FileSettings, Hints, Info};
-use crate::message::{Object, Pending};
+use crate::message::{Object, Pending, Procedure};
 use crate::os::disk::{self, DiskFile};
 
 /// No lock of this module's guards a value that a panic could leave half changed.
@@ -134,6 +135,10 @@ impl Object for Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        // As operations that have failed and are dropped, which the engine reports when the rank finalizes.
+        for error in lock(&self.unheard).drain(..) {
+            drop(Procedure::new(ready(Err::<(), _>(error))).start());
+        }
         // There is nobody to tell.
         _ = self.delete_if_doomed();
     }

@@ -134,7 +134,6 @@ impl<'a> Sieve<'a> {
         }
         let sieves = wishes && whole.or(own.as_ref()).map_or(Ok(false), Held::permits_sieving)?;
 
-        self.file.is_dirty.store(true, Ordering::Relaxed);
         let mut next = |len: usize| packed.split_off(..len).expect("the list is that of the data");
         let mut write = |batch: Batch<'_>| match batch {
             Batch::Run(run) => disk.write(run.start, next(run.len())),
@@ -149,7 +148,10 @@ impl<'a> Sieve<'a> {
         let reach = if sieves { REACH } else { 0 };
         let stop_at_error =
             |outcome: Result<()>| outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue);
-        for_each_batch(list, reach, |batch| stop_at_error(write(batch))).break_value().map_or(Ok(()), Err)
+        let flow = for_each_batch(list, reach, |batch| stop_at_error(write(batch)));
+        // Only now, or a sync that runs meanwhile would take the rest for synced. Release pairs with its acquire.
+        self.file.is_dirty.store(true, Ordering::Release);
+        flow.break_value().map_or(Ok(()), Err)
     }
 
     /// Returns how many bytes of `packed` came before the first that the file lacks.

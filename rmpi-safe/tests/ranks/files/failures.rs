@@ -78,6 +78,19 @@ fn a_full_disk_on_one_rank_fails_a_collective_on_all(world: SimpleCommunicator) 
     })
 }
 
+#[rmpi_safe::test(ranks = 1)]
+fn closing_reports_a_dropped_collective_write_that_has_failed(world: SimpleCommunicator) -> Result<()> {
+    with_path(&world, |path| {
+        prepare(&world, path, &[0u8])?;
+        for _ in 0..200 {
+            let file = File::<u8>::open(&world, path)?;
+            drop(file.start_write_all([1])?);
+            assert_fails(file.close(), ErrorClass::ReadOnly, "reading");
+        }
+        Ok(())
+    })
+}
+
 #[rmpi_safe::test(ranks = 2)]
 fn a_limit_on_the_size_of_files_gives_an_error_and_no_signal(world: SimpleCommunicator) -> Result<()> {
     // The job's shared memory is a sparse file too, and must stay below it.

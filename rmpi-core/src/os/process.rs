@@ -179,6 +179,25 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
     assert_eq!(unsafe { libc::atexit(hook) }, 0, "memory for an exit hook");
 }
 
+/// Like [`at_exit`], but only if the status is 0.
+#[cfg(target_env = "gnu")]
+pub(crate) fn at_success(hook: extern "C" fn()) {
+    unsafe extern "C" {
+        /// Its last argument is a word that it only passes on.
+        safe fn on_exit(call: extern "C" fn(c_int, extern "C" fn()), hook: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn call(status: c_int, hook: extern "C" fn()) {
+        if status == 0 {
+            hook();
+        }
+    }
+    assert_eq!(on_exit(call, hook), 0, "memory for an exit hook");
+}
+
+/// Other C libraries do not tell a hook the status.
+#[cfg(not(target_env = "gnu"))]
+pub(crate) use at_exit as at_success;
+
 /// Ends the process with another status, from a hook of [`at_exit`]'s. Later hooks do not run.
 pub(crate) fn exit_from_hook(status: c_int) -> ! {
     // SAFETY: the call touches no memory.

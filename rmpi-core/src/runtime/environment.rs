@@ -3,7 +3,7 @@
 use std::env;
 use std::time::Duration;
 
-use super::{Threading, threading, users};
+use super::{Threading, threading};
 use crate::error::Error;
 use crate::ids::Rank;
 use crate::info::{Info, MEMORY_KINDS, MEMORY_KINDS_KEY};
@@ -85,7 +85,6 @@ pub fn hardware_info() -> Info {
 
 /// Ends the whole job. Of all ranks' failures the first is printed, and sets the exit status.
 pub fn fail(failure: &Failure) -> ! {
-    users::note_failure();
     match member() {
         Some(member) => member.fail(failure),
         None => failure.exit(),

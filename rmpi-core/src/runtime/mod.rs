@@ -137,7 +137,6 @@ pub fn is_finalized() -> bool {
 /// Ends the whole job with the status `code`.
 #[doc(alias = "MPI_Abort")]
 pub fn abort(code: i32) -> ! {
-    users::note_failure();
     match Engine::get() {
         Some(engine) => engine.member().abort(code),
         None => std::process::exit(code),

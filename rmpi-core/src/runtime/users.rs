@@ -2,7 +2,7 @@
 //!
 //! Peers take a rank whose engine has finalized for gone. After a session another may follow, so the end of a session
 //! leaves the engine open. It finalizes with the world if no session is open then, and otherwise when the process
-//! exits. A session that comes after that opens it again.
+//! exits with success. A session that comes after that opens it again.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -26,9 +26,6 @@ enum World {
 }
 
 static USERS: Mutex<Users> = Mutex::new(Users { world: World::Ahead, sessions: 0 });
-
-/// Whether this process exits in order to end the job.
-static FAILING: AtomicBool = AtomicBool::new(false);
 
 /// The process that has set the hook for its exit. A child that it forks inherits the hook, but is no rank.
 static HOOKED: OnceLock<u32> = OnceLock::new();
@@ -103,7 +100,7 @@ pub(super) fn begin_session() -> Result<&'static Engine> {
     }
     // After the system MPI has started, so that this runs before its own hooks.
     HOOKED.get_or_init(|| {
-        process::at_exit(finalize_at_exit);
+        process::at_success(finalize_at_exit);
         engine.member().system().inspect(|system| system.before_finalizing(finalize_at_exit));
         std::process::id()
     });
@@ -118,17 +115,12 @@ pub(super) fn end_session() -> bool {
     users.are_gone()
 }
 
-/// Says that the process is about to exit without finalizing.
-pub(super) fn note_failure() {
-    FAILING.store(true, Ordering::Relaxed);
-}
-
 extern "C" fn finalize_at_exit() {
     // A thread that holds the lock is finalizing, or about to use MPI.
     if let Ok(users) = USERS.try_lock()
         && users.are_gone()
         && HOOKED.get() == Some(&std::process::id())
-        && !FAILING.load(Ordering::Relaxed)
+        && !Engine::running().member().is_failing()
         && Engine::running().check_open().is_ok()
     {
         let outcome = finalize();

@@ -272,3 +272,25 @@ fn attributes_are_copied_by_a_duplicate_and_deleted_with_their_owner() -> Result
     assert_eq!(DELETED.load(Relaxed), 11);
     Ok(())
 }
+
+#[test]
+fn a_datatype_names_its_constructor_and_what_that_was_given() -> rmpi_safe::error::Result<()> {
+    use rmpi_safe::datatype::{Block, Combiner, Primitive};
+    let (old, blocks) = (Primitive::U16.layout(), [Block { displacement: 4, length: 2 }]);
+    assert_eq!((old.contents().combiner(), old.contents().old_types().count()), (Combiner::Named, 0));
+    for (datatype, combiner) in [
+        (old.duplicate()?, Combiner::Duplicate),
+        (old.contiguous(2)?, Combiner::Contiguous),
+        (old.vector(2, 1, 3)?, Combiner::Vector),
+        (old.hvector(2, 1, 6)?, Combiner::HVector),
+        (old.indexed(blocks)?, Combiner::Indexed),
+        (old.hindexed(blocks)?, Combiner::HIndexed),
+        (old.indexed_block(1, [0, 2])?, Combiner::IndexedBlock),
+        (old.hindexed_block(1, [0, 2])?, Combiner::HIndexedBlock),
+        (old.resized(0, 8)?, Combiner::Resized),
+    ] {
+        assert_eq!(datatype.contents().combiner(), combiner);
+        assert!(datatype.contents().old_types().map(|given| given.is(old)).eq([true]), "{combiner}");
+    }
+    Ok(())
+}

@@ -168,3 +168,13 @@ fn an_abort_after_the_last_waits_for_nobody() {
     });
     run(rmpirun(&["-n", "2"]).args(program)).assert_failed(7, "rank 1 aborted the job with code 7");
 }
+
+#[test]
+fn a_panic_that_drops_the_last_waits_for_nobody() {
+    let program = program(|| {
+        let session = Session::new().unwrap();
+        assert_eq!(session.communicator(WORLD_SET, "").unwrap().rank(), 0);
+        thread::sleep(Duration::from_secs(600));
+    });
+    run(rmpirun(&["-n", "2"]).args(program)).assert_failed(101, "rank 1 exited with status 101");
+}

@@ -80,3 +80,37 @@ fn both_sides_agree_on_a_cancel_that_races_with_the_receive(world: SimpleCommuni
     }
     Ok(())
 }
+
+#[rmpi_safe::test(ranks = 1)]
+fn a_send_that_waits_for_room_is_cancelled_at_once(world: SimpleCommunicator) -> Result<()> {
+    // Together they are more than a ring holds, and nothing empties that meanwhile.
+    let sends = (0..600).map(|tag| world.start_send(0, tag, vec![0u8; 8000])).collect::<Result<Vec<_>>>()?;
+    let last = world.start_send_in_mode(SendMode::Synchronous, 0, 600, vec![0u8; 8000])?;
+    sends.iter().skip(500).step_by(2).chain([&last]).for_each(OwnedRequest::cancel);
+    assert_fails(last.wait(), ErrorClass::Request, "cancelled");
+    for (tag, send) in (0..).zip(sends) {
+        assert_eq!(send.wait().is_err(), tag >= 500 && tag % 2 == 0);
+        if tag < 500 || tag % 2 == 1 {
+            assert_eq!(world.receive_vec_from::<u8>(0, ANY_TAG)?.1.tag(), tag);
+        }
+    }
+    assert_eq!(world.try_probe_from(0, ANY_TAG)?, None);
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_wait_for_any_fails_on_a_finalized_rank_only_when_nothing_else_is_left(
+    world: SimpleCommunicator,
+) -> Result<()> {
+    if world.rank() == 0 {
+        let mut requests = [world.persistent_receive(1, 0, 0)?, world.persistent_receive(1, 1, 0)?];
+        requests.start_all()?;
+        let outcomes = [(); 2].map(|()| requests.wait_any().unwrap());
+        assert_eq!(
+            outcomes.map(|(index, outcome)| (index, outcome.err().map(|error| error.class()))),
+            [(1, None), (0, Some(ErrorClass::ProcAborted))]
+        );
+        return Ok(());
+    }
+    world.send_to(0, 1, &7)
+}

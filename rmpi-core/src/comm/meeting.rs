@@ -139,7 +139,10 @@ impl Comm {
                 true => ContextId(ours.fresh_id.min(theirs.fresh_id)),
                 false => ContextId::from_random(ours.random ^ theirs.random),
             };
-            let joined = theirs.admit(this.engine()).map_err(as_failure).and_then(|targets| {
+            let seclusion = if is_one_job { None } else { this.engine().member().seclusion() };
+            let admitted = seclusion
+                .map_or_else(|| theirs.admit(this.engine()), |reason| Err(error!(Other, "{reason}")));
+            let joined = admitted.map_err(as_failure).and_then(|targets| {
                 if let Some(peer) = targets.intersection(this.group()).peers().next() {
                     return Err(error!(Group, "world rank {peer} is in both groups of an intercommunicator"));
                 }

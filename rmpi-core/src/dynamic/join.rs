@@ -10,6 +10,7 @@ use crate::error;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::message::Engine;
+use crate::os::machine;
 
 struct Socket<'a, S> {
     stream: &'a mut S,
@@ -57,8 +58,10 @@ impl<S: Read + Write + Send> Rendezvous for &mut Socket<'_, S> {
 #[doc(alias = "MPI_Comm_join")]
 pub fn join(own: &Comm, stream: &mut (impl Read + Write + Send)) -> Result<Option<Comm>> {
     own.engine().check_open()?;
-    let (mut socket, is_able) = (Socket { stream, failure: None }, !own.engine().member().spans_nodes());
-    if socket.swap_now(&[is_able.into()])? != [1] || !is_able {
+    // Jobs on two machines may have the same id.
+    let machine = if own.engine().member().seclusion().is_none() { machine::boot_id()? } else { Vec::new() };
+    let mut socket = Socket { stream, failure: None };
+    if socket.swap_now(&machine)? != machine || machine.is_empty() {
         return Ok(None);
     }
     let joined = own.meet(Occasion::Connect, Rank(0), Ok(&mut socket)).wait();

@@ -22,8 +22,5 @@ use crate::message::Engine;
 fn check_one_node(class: ErrorClass) -> Result<()> {
     let engine = Engine::get().ok_or_else(|| crate::error!(Other, "MPI has not been initialized"))?;
     engine.check_open()?;
-    if engine.member().spans_nodes() {
-        return Err(Error::new(class, "a job that spans nodes can neither spawn nor connect to other jobs"));
-    }
-    Ok(())
+    engine.member().seclusion().map_or(Ok(()), |reason| Err(Error::new(class, reason)))
 }

@@ -103,7 +103,7 @@ impl Comm {
     ///
     /// # Errors
     /// On all ranks, `Spawn` if a program cannot be started or a rank ends before it initializes, or if this job spans
-    /// nodes. No rank of the new job is left then.
+    /// nodes. When the root has that error, no rank of the new job is left.
     #[doc(alias("MPI_Comm_spawn", "MPI_Comm_spawn_multiple"))]
     pub fn spawn(
         &self,
@@ -120,8 +120,15 @@ impl Comm {
                 Ok(opened)
             }))
         };
-        self.meet(Occasion::Spawn, root, line()).map(move |children| {
-            lock(&started).take().into_iter().for_each(|launcher| lock(&CHILDREN).add(launcher));
+        let meeting = self.meet(Occasion::Spawn, root, line());
+        Procedure::new(async move {
+            let children = meeting.body().await;
+            let Some(launcher) = lock(&started).take() else { return children };
+            match children {
+                Ok(_) => lock(&CHILDREN).add(launcher),
+                // They fail to initialize, for the reason that this call gives.
+                Err(_) => _ = errand::run(|| Ok(outcome(launcher))).await,
+            }
             children
         })
     }

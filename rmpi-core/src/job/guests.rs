@@ -116,10 +116,15 @@ impl Guest {
         !lock(&self.ties).is_empty()
     }
 
+    /// Whether all its ranks have finalized, and none goes on with a session.
+    pub(crate) fn has_finalized(&self) -> bool {
+        self.seats().all(|seat| self.roster.has_finalized(seat))
+    }
+
     /// Sleeps until the job is over, and gives the failure that it means for a connected one.
     pub(crate) fn await_end(&self) -> Option<Failure> {
         self.lifeline.await_end();
-        (!self.roster.all_finalized()).then(|| match self.roster.last_words() {
+        (!self.has_finalized()).then(|| match self.roster.last_words() {
             Some(failure) => failure.passed_on(),
             None => {
                 // Its launcher may have been a rank of this job, whose death ours is about to report as the cause.
@@ -136,6 +141,8 @@ pub(crate) struct Guests {
     own: OnceLock<(Address, Option<(PipeReader, PipeWriter)>)>,
     /// Spares a process that has never had a guest the lock.
     any: AtomicBool,
+    /// Whether guests have been told that this process has left. They never take that back.
+    dismissed: AtomicBool,
     table: Mutex<Table>,
 }
 
@@ -204,14 +211,23 @@ impl Member {
         Ok(self.guests.own.get_or_init(|| own).0)
     }
 
-    pub(crate) fn spans_nodes(&self) -> bool {
+    fn spans_nodes(&self) -> bool {
         (0..self.size() as u32).any(|rank| !self.is_near(Peer(rank)))
     }
 
     /// Tells other jobs that this rank has finalized and answers no more frames.
     pub(crate) fn leave_guests(&self) {
+        self.guests.dismissed.fetch_or(!self.guests.all().is_empty(), Ordering::Relaxed);
         self.roster.leave(self.seat());
         self.guests.wake();
+    }
+
+    /// Why this process cannot meet other jobs, if so.
+    pub(crate) fn seclusion(&self) -> Option<&'static str> {
+        if self.guests.dismissed.load(Ordering::Relaxed) {
+            return Some("a process that has finalized while it knew other jobs cannot connect again");
+        }
+        self.spans_nodes().then_some("a job that spans nodes can neither spawn nor connect to other jobs")
     }
 
     pub(crate) fn has_left(&self) -> bool {

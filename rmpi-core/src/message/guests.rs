@@ -124,7 +124,7 @@ impl Engine {
         let owes_frames = |exchange: &mut Exchange| {
             exchange.protocol.backlog.iter().any(|peer| peer.index() >= member.size())
         };
-        jobs.iter().all(|job| !job.is_tied() || job.roster.all_finalized()) && !self.inspect(owes_frames)
+        jobs.iter().all(|job| !job.is_tied() || job.has_finalized()) && !self.inspect(owes_frames)
     }
 }
 

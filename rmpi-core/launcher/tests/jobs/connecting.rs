@@ -83,7 +83,8 @@ fn two_groups_of_one_job_connect_by_the_text_of_a_ports_name() {
         let name: PortName = name.parse()?;
         let other = if world.rank() == 0 { side.accept(0, &port)? } else { side.connect(0, name, None)? };
         converse(&other)?;
-        Ok(println!("{:?}", other.remote_group().translate_rank(0, &world.group())))
+        println!("{:?}", other.remote_group().translate_rank(0, &world.group()));
+        Ok(())
     });
     assert_eq!(job.lines(), ["Some(0)", "Some(0)", "Some(1)"]);
 }
@@ -111,7 +112,8 @@ fn a_connect_fails_on_every_rank_if_nobody_accepts() {
         drop(port);
         assert_error(queued.wait(), ErrorClass::Port, "port");
         assert_error("ocean".parse::<PortName>(), ErrorClass::Port, "not the name of a port");
-        Ok(println!("done"))
+        println!("done");
+        Ok(())
     });
     assert_eq!(job.lines(), ["done"; 2]);
 }
@@ -134,7 +136,8 @@ fn a_name_leads_to_one_port_for_as_long_as_it_is_published() {
         second.publish(&format!("{service:80}"))?;
         assert_error(second.publish(&"x".repeat(81)), ErrorClass::Service, "at most 80 bytes, not 81");
         assert_error(PortName::lookup(&"x".repeat(200)), ErrorClass::Name, "no port");
-        Ok(println!("done"))
+        println!("done");
+        Ok(())
     });
     assert_eq!(job.lines(), ["done"]);
 }
@@ -179,6 +182,32 @@ fn a_server_whose_launcher_is_killed_ends_its_client() {
     assert!(!end(server).status.success());
 }
 
+#[test]
+fn a_session_after_the_world_connects_like_the_world_unless_that_has() {
+    let program = program(|| {
+        let universe = rmpi_safe::initialize().unwrap();
+        if role() == "server" {
+            let (world, port) = (universe.world(), published(&universe.world()).unwrap());
+            world.accept(0, &port).unwrap().disconnect().unwrap();
+            world.accept(0, &port).unwrap().receive_from::<u8>(ANY_SOURCE, 0).unwrap();
+        }
+        if role() == "twice" {
+            call(&universe.world()).unwrap().disconnect().unwrap();
+        }
+        drop(universe);
+        let session = Session::new().unwrap();
+        let server = call(&session.communicator("mpi://WORLD", "all").unwrap());
+        if server.is_ok() {
+            process::abort();
+        }
+        assert_error(server, ErrorClass::Port, "cannot connect again");
+    });
+    let server = job(&program, "server", 1);
+    assert!(job(&program, "twice", 1).wait().unwrap().success());
+    assert!(!end(job(&program, "once", 1)).status.success());
+    end(server).assert_failed(1, "a connected job failed: it ended without finalizing");
+}
+
 /// Joins over the socket, which must be as quiet afterwards as before.
 fn join_and_talk(mut socket: impl Read + Write + Send) -> Result<()> {
     let other = join(&mut socket)?;
@@ -186,7 +215,8 @@ fn join_and_talk(mut socket: impl Read + Write + Send) -> Result<()> {
     let mut next = [0; 4];
     socket.write_all(b"next").and(socket.read_exact(&mut next))?;
     assert_eq!(&next, b"next");
-    Ok(println!("{:?}", other.map(|other| (other.size(), other.remote_size()))))
+    println!("{:?}", other.map(|other| (other.size(), other.remote_size())));
+    Ok(())
 }
 
 fn standard_input() -> io::Result<OwnedFd> {
@@ -214,6 +244,17 @@ fn the_ends_of_a_socket_join_unless_a_job_spans_nodes() {
 }
 
 #[test]
+fn a_process_on_another_machine_does_not_join() {
+    let job = on_ranks(1, |_| {
+        let (mut near, mut far) = UnixStream::pair()?;
+        far.write_all(concat!("rmpi ", env!("CARGO_PKG_VERSION"), "\n\x05\0\0\0other").as_bytes())?;
+        println!("{:?}", join(&mut near)?);
+        Ok(())
+    });
+    assert_eq!(job.lines(), ["None"]);
+}
+
+#[test]
 fn a_socket_that_carries_something_else_is_an_error() {
     let job = on_ranks(1, |_| {
         let (mut near, mut far) = UnixStream::pair()?;
@@ -221,7 +262,8 @@ fn a_socket_that_carries_something_else_is_an_error() {
         assert_error(join(&mut near), ErrorClass::Io, "not this version of rmpi");
         drop(far);
         assert_error(join(&mut near), ErrorClass::Io, "cannot join over this socket");
-        Ok(println!("done"))
+        println!("done");
+        Ok(())
     });
     assert_eq!(job.lines(), ["done"]);
 }

@@ -1,5 +1,6 @@
 //! Jobs that start jobs. Each test's program is the parent and, with a role, the children.
 
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Command};
 use std::time::Duration;
@@ -172,7 +173,8 @@ fn a_window_connects_two_jobs_until_it_is_freed() {
             }
             await_death(ids[0]);
             thread::sleep(Duration::from_millis(if env::var("FREE").is_ok() { 50 } else { 60_000 }));
-            Ok(println!("unharmed"))
+            println!("unharmed");
+            Ok(())
         })
         .unwrap()
     });
@@ -317,8 +319,10 @@ fn a_killed_launcher_takes_children_along_that_have_disconnected() {
 #[test]
 fn disconnecting_delivers_what_was_sent_and_then_a_failure_is_only_reported() {
     let job = on_ranks(1, |world| {
-        let (inter, key) =
-            (family(&world, 1)?, CommKey::builder().on_delete(|_, ()| Ok(println!("deleted"))));
+        let (inter, key) = (
+            family(&world, 1)?,
+            CommKey::builder().on_delete(|_, ()| Ok(writeln!(std::io::stdout(), "deleted")?)),
+        );
         key.build().set(&inter, ())?;
         if role() == "child" {
             drop(inter.start_send(0, 0, vec![process::id(); 1 << 18])?);
@@ -330,7 +334,8 @@ fn disconnecting_delivers_what_was_sent_and_then_a_failure_is_only_reported() {
         inter.disconnect()?;
         await_death(ids[(1 << 18) - 1]);
         assert_eq!(world.disconnect().unwrap_err().class(), ErrorClass::Comm);
-        Ok(println!("unharmed"))
+        println!("unharmed");
+        Ok(())
     });
     assert_eq!(job.stdout.matches("deleted").count(), 2);
     assert!(job.stdout.contains("unharmed") && job.status.code() == Some(3));
@@ -360,7 +365,8 @@ fn waiting_for_a_slow_job_is_no_deadlock() {
             thread::sleep(Duration::from_millis(if role() == turn { 500 } else { 0 }));
             inter.try_barrier()?;
         }
-        Ok(println!("done"))
+        println!("done");
+        Ok(())
     });
     assert_eq!(job.lines(), ["done"; 4]);
 }
@@ -387,7 +393,8 @@ fn job_after_job_leaves_no_thread_descriptor_or_mapping() {
             assert!(std::time::Instant::now() < patience, "{before:?} has become {:?}", holdings());
             thread::sleep(Duration::from_millis(5));
         }
-        Ok(println!("flat"))
+        println!("flat");
+        Ok(())
     });
     assert_eq!(job.lines(), ["flat"]);
 }

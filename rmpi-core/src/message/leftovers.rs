@@ -22,6 +22,10 @@ pub(super) struct Unheard {
 impl Unheard {
     #[cold]
     pub(super) fn keep(&mut self, error: &Error) {
+        if error.class() == ErrorClass::Port {
+            // Closing its port is the way to end an accept that is no longer wanted.
+            return;
+        }
         if error.class() != ErrorClass::ProcAborted {
             self.first.get_or_insert_with(|| error.clone());
         } else if self.deserted.len() < NAMED {

@@ -10,7 +10,7 @@ use std::thread;
 use super::file::lock;
 use crate::error;
 use crate::error::Result;
-use crate::message::{Engine, Pending, Procedure};
+use crate::message::{Engine, Pending, Procedure, note_wait};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -75,6 +75,7 @@ impl Lane {
         let outcome = poll_fn(move |context| {
             let (outcome, waiter) = &mut *lock(&slot);
             *waiter = Some(context.waker().clone());
+            note_wait(|| "waits for a file's nonblocking operation".into());
             outcome.take().map_or(Poll::Pending, Poll::Ready)
         });
         Procedure::new(outcome).start()

@@ -7,6 +7,7 @@
 //! The source line comes down to [`Engine::wait_until`](super::Engine::wait_until) through `#[track_caller]`.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::pin::Pin;
 use std::task::{self, Poll};
@@ -41,7 +42,8 @@ pub(super) enum Awaited {
 
 thread_local! {
     static IS_RECORDING: Cell<bool> = const { Cell::new(false) };
-    static NOTES: RefCell<Notes> = RefCell::default();
+    /// It has no destructor, as a rank may finalize in a hook that runs after those.
+    static NOTES: RefCell<ManuallyDrop<Notes>> = RefCell::default();
     static PRINCIPAL: Cell<Option<Place>> = const { Cell::new(None) };
 }
 
@@ -68,20 +70,20 @@ pub(super) struct Recording(());
 
 impl Recording {
     pub(super) fn begin() -> Self {
-        NOTES.take();
         IS_RECORDING.set(true);
         Self(())
     }
 
     pub(super) fn end(self) -> Notes {
-        NOTES.take()
+        ManuallyDrop::into_inner(NOTES.take())
     }
 }
 
 impl Drop for Recording {
-    #[inline]
+    #[cold]
     fn drop(&mut self) {
         IS_RECORDING.set(false);
+        drop(ManuallyDrop::into_inner(NOTES.take()));
     }
 }
 
@@ -91,7 +93,7 @@ pub(super) fn note(write: impl FnOnce(&mut Notes)) {
     #[cold]
     #[inline(never)]
     fn record(write: impl FnOnce(&mut Notes)) {
-        NOTES.with_borrow_mut(write);
+        NOTES.with_borrow_mut(|notes| write(notes));
     }
     if IS_RECORDING.get() {
         record(write);

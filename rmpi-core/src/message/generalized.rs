@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Poll, Waker};
 
+use super::describe::note_wait;
 use super::engine::Engine;
 use super::request::Request;
 use super::status::Status;
@@ -35,6 +36,7 @@ impl Request {
         let request = engine.spawn(poll_fn(move |context| {
             let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
             state.waker = (!state.is_complete).then(|| context.waker().clone());
+            note_wait(|| "waits for a generalized request to be completed".into());
             if state.is_complete { Poll::Ready(Ok(Status::EMPTY)) } else { Poll::Pending }
         }));
         Ok((request, trigger))

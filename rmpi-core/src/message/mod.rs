@@ -49,9 +49,9 @@ mod watcher;
 pub use awaiting::Readiness;
 pub use buffered::SendBuffer;
 pub use context::Context;
-pub(crate) use describe::during;
 #[doc(hidden)]
 pub use describe::on_behalf_of;
+pub(crate) use describe::{during, note_wait};
 pub(crate) use engine::Engine;
 pub(crate) use envelope::ContextId;
 pub use generalized::Trigger;

@@ -90,7 +90,7 @@ impl Process {
                     region.is_private
                 }
                 (number, [set, _, _, timeout]) if is_epoll_wait(number) && (timeout as i32) < 0 => {
-                    self.is_idle_reactor(set)?
+                    self.is_idle_reactor(set, threads)?
                 }
                 _ => false,
             };
@@ -123,7 +123,7 @@ impl Process {
 
     /// Whether an epoll set holds just what tokio's does when no task waits for input: an eventfd under the key 0, by
     /// which other threads wake it, and perhaps a socket under the key 1, which its signal handlers write to.
-    fn is_idle_reactor(self, set: u64) -> Option<bool> {
+    fn is_idle_reactor(self, set: u64, threads: &[Thread]) -> Option<bool> {
         let (members, mut keys) = (self.read(&format!("fdinfo/{set}"))?, Vec::new());
         for line in members.lines().filter(|line| line.starts_with("tfd:")) {
             let words: Vec<&str> = line.split_whitespace().collect();
@@ -131,13 +131,18 @@ impl Process {
             let target = fs::read_link(self.path(&format!("fd/{fd}"))).ok()?;
             let is_tokios = match key {
                 "0" => target.as_os_str() == "anon_inode:[eventfd]",
-                "1" => self.is_own_socket(fd.parse().ok()?),
+                // A child could have the other end.
+                "1" => self.is_own_socket(fd.parse().ok()?) && threads.iter().all(|it| self.is_childless(it)),
                 _ => false,
             };
             keys.push(is_tokios.then_some(key)?);
         }
         keys.sort_unstable();
         Some(matches!(keys[..], ["0"] | ["0", "1"]))
+    }
+
+    fn is_childless(self, thread: &Thread) -> bool {
+        self.read(&format!("task/{}/children", thread.id)).is_some_and(|children| children.is_empty())
     }
 
     /// Whether a descriptor is one of a pair of sockets that the process has made.

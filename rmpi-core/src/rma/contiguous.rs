@@ -37,6 +37,7 @@ macro_rules! at {
 impl<W: Handle> Epoch<W> {
     /// Copies `bytes` to `place`.
     #[inline(always)]
+    #[track_caller]
     pub fn write(&self, place: Place, bytes: &[u8]) -> Result<()> {
         ordering::before_write();
         at!(self, "put", place, bytes.len(), self.write_far(place, bytes), |site| site.memory.write(bytes))
@@ -44,6 +45,7 @@ impl<W: Handle> Epoch<W> {
 
     /// Fills `out` from `place`.
     #[inline(always)]
+    #[track_caller]
     pub fn read(&self, place: Place, out: &mut [u8]) -> Result<()> {
         ordering::before_read();
         at!(self, "get", place, out.len(), self.read_far(place, out), |site| site.memory.read(out))
@@ -56,6 +58,7 @@ impl<W: Handle> Epoch<W> {
     /// Also `Op` if the operator is not defined on the primitive, or is `NoOp` with no `old`, and `Count` unless
     /// both buffers are the same whole number of primitives.
     #[inline(always)]
+    #[track_caller]
     #[doc(alias = "MPI_Fetch_and_op")]
     pub fn update(
         &self,
@@ -110,6 +113,7 @@ impl<W: Handle> Epoch<W> {
     }
 
     #[inline(never)]
+    #[track_caller]
     fn update_many(
         &self,
         place: Place,
@@ -145,6 +149,7 @@ impl<W: Handle> Epoch<W> {
     /// # Errors
     /// Also `Type` unless it is an integer, a `bool` or a byte, and `Count` unless each buffer holds one.
     #[inline(always)]
+    #[track_caller]
     #[doc(alias = "MPI_Compare_and_swap")]
     pub fn compare_and_swap(
         &self,
@@ -173,6 +178,7 @@ impl<W: Handle> Epoch<W> {
 
 /// The same calls in the general form, which is what reaches another node.
 impl<W: Handle> Epoch<W> {
+    #[track_caller]
     fn transfer_all(&self, place: Place, primitive: Primitive, len: usize, action: Action<'_>) -> Result<()> {
         let shape = Some(Shape { count: len / primitive.size(), layout: primitive.layout() });
         self.transfer(Transfer { place, shape, action })
@@ -180,6 +186,7 @@ impl<W: Handle> Epoch<W> {
 
     #[cold]
     #[inline(never)]
+    #[track_caller]
     fn write_far(&self, place: Place, bytes: &[u8]) -> Result<()> {
         self.transfer_all(
             place,
@@ -191,6 +198,7 @@ impl<W: Handle> Epoch<W> {
 
     #[cold]
     #[inline(never)]
+    #[track_caller]
     fn read_far(&self, place: Place, out: &mut [u8]) -> Result<()> {
         self.transfer_all(
             place,
@@ -202,6 +210,7 @@ impl<W: Handle> Epoch<W> {
 
     #[cold]
     #[inline(never)]
+    #[track_caller]
     fn update_far(
         &self,
         place: Place,
@@ -220,6 +229,7 @@ impl<W: Handle> Epoch<W> {
 
     /// It passes on copies, so that the caller's values need no address and stay in registers.
     #[inline(always)]
+    #[track_caller]
     fn update_one_far(&self, place: Place, primitive: Primitive, update: Update<'_>) -> Result<()> {
         let (Update { op, operand, old }, size) = (update, primitive.size());
         let ([given, fetched], len) = (&mut [[0; LARGEST]; 2], Deed::Accumulate(op).operand_len(size));
@@ -231,6 +241,7 @@ impl<W: Handle> Epoch<W> {
 
     /// So does this.
     #[inline(always)]
+    #[track_caller]
     fn swap_far(
         &self,
         place: Place,

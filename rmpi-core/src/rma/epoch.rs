@@ -74,12 +74,17 @@ impl<W: Handle> Epoch<W> {
 
     /// The part that `call` may access, after taking its lock if that was put off. Nothing for [`Rank::NULL`].
     #[inline(always)]
+    #[track_caller]
     pub(super) fn admit(&self, call: &'static str, rank: Rank) -> Result<Option<&Part>> {
         self.window.context.engine().check_open()?;
-        self.open_part(rank).map_or_else(|| self.admit_closed(call, rank), |part| Ok(Some(part)))
+        match self.open_part(rank) {
+            None => self.admit_closed(call, rank),
+            part => Ok(part),
+        }
     }
 
     #[cold]
+    #[track_caller]
     fn admit_closed(&self, call: &'static str, rank: Rank) -> Result<Option<&Part>> {
         if rank == Rank::NULL {
             return Ok(None);
@@ -96,6 +101,7 @@ impl<W: Handle> Epoch<W> {
 
     /// Checks an access to the bytes `span` around `place`, on this node. Nothing if there are none to access.
     #[inline(never)]
+    #[track_caller]
     pub(super) fn locate(
         &self,
         call: &'static str,
@@ -124,6 +130,7 @@ impl<W: Handle> Epoch<W> {
     ///
     /// # Errors
     /// `Rank` or `RmaSync` like a transfer, `RmaShared` for a rank on another node, and `RmaFlavor` on a dynamic window.
+    #[track_caller]
     pub fn view(&self, rank: Rank) -> Result<View<'_>> {
         let rank = self.window.queried(rank)?;
         self.admit("a view", rank)?;

@@ -236,11 +236,13 @@ impl<W: Handle> Epoch<W> {
     /// - `Truncate` or `Type` if the data would not fit where it goes, were it a message;
     /// - `Type` if elements that are written overlap, or an accumulate's sides are not of one primitive;
     /// - `Op` and `Count` as for [`update`](Self::update).
+    #[track_caller]
     pub fn transfer(&self, transfer: Transfer<'_>) -> Result<()> {
         self.perform(self.window.check(transfer, 0)?)
     }
 
     /// Fails as [`transfer`](Self::transfer) would, and moves nothing.
+    #[track_caller]
     pub fn rehearse(&self, transfer: Transfer<'_>) -> Result<()> {
         let plot = self.window.check(transfer, 0)?.plot;
         if self.window.is_far(plot.place.rank) {
@@ -249,6 +251,7 @@ impl<W: Handle> Epoch<W> {
         self.locate(plot.call, plot.place, plot.shape.span()?)?.map_or(Ok(()), |_| plot.check_writable())
     }
 
+    #[track_caller]
     pub(super) fn perform(&self, checked: Checked<'_>) -> Result<()> {
         if self.window.is_far(checked.plot.place.rank) {
             return self.transfer_far(checked);
@@ -257,6 +260,7 @@ impl<W: Handle> Epoch<W> {
     }
 
     /// Carries out about `limit` packed bytes of a transfer to this node. Gives where to go on `from`, if anywhere.
+    #[track_caller]
     pub(super) fn carry_out(&self, checked: Checked<'_>, from: usize, limit: usize) -> Result<Option<usize>> {
         let Checked { plot: plot @ Plot { call, deed, place, shape, len, granule }, source, mut sink } =
             checked;

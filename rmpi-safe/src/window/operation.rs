@@ -44,6 +44,7 @@ impl<'a, T: Plain> Operation<'a, T> {
 
     /// Carries it out.
     #[inline(always)]
+    #[track_caller]
     pub fn perform(self, epoch: &Epoch<impl Handle>, spot: Spot<'a>) -> Result<()> {
         let place = spot.place;
         match (self, spot.shape, T::PRIMITIVE) {
@@ -115,6 +116,7 @@ fn own<T: Plain, B>(Range { start, end }: Range<usize>, shape: Option<Shape<'_>>
 
 /// Sets `old` to the value at `spot`, and replaces that with `new` if it equals `expected`.
 #[inline(always)]
+#[track_caller]
 pub fn compare_and_swap<T: Integer>(
     epoch: &Epoch<impl Handle>,
     spot: Spot<'_>,

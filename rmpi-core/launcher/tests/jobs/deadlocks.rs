@@ -146,6 +146,58 @@ fn in_epochs() {
 }
 
 #[test]
+fn in_a_transfer_that_takes_its_lock_late_on_one_node_or_two() {
+    let program = ranks(2, |world| {
+        let mut window = Window::<u8>::allocate(&world, 1)?;
+        window.set_name("grid");
+        if world.rank() == 0 {
+            let _local = window.local()?;
+            return world.exchange::<u8>(Route::new(1, 1), &0u8).map(drop);
+        }
+        world.receive_from::<u8>(0, 0)?;
+        window.lock_all()?.put(0, 0, &[1])
+    });
+    for nodes in ["0", "0,1"] {
+        run(alone(&program).env("RMPI_PRETEND_NODES", nodes)).assert_deadlock(&[
+            "rank 0: a receive with tag 0 on MPI_COMM_WORLD waits for rank 1, at exchange",
+            r#"rank 1: waits for a shared lock on rank 0's part of window "grid", held by rank 0, at put"#,
+        ]);
+    }
+}
+
+#[test]
+fn in_a_file_a_partitioned_message_and_a_generalized_request() {
+    let program = ranks(3, |world| {
+        std::env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
+        let file = File::<u8>::open(&world, "Cargo.toml")?;
+        match world.rank() {
+            0 => file.read_all(&mut [0]).map(drop),
+            1 => {
+                let mut receive = world.partitioned_receive(2, 0, vec![0u8], 1)?;
+                receive.start()?;
+                receive.wait().map(drop)
+            }
+            _ => {
+                let (request, _completer) = OwnedRequest::generalized(|_| ())?;
+                request.wait()
+            }
+        }
+    });
+    let job = run(&mut alone(&program));
+    let read = rows(&job.stderr).remove(0);
+    assert!(
+        read.starts_with(r#"rank 0: a collective read on file "Cargo.toml" waits for world rank"#),
+        "{read}"
+    );
+    assert!(read.ends_with(", at read_all"), "{read}");
+    job.assert_deadlock(&[
+        &read,
+        "rank 1: a partitioned receive on MPI_COMM_WORLD waits for rank 2, at wait",
+        "rank 2: waits for a generalized request to be completed, at wait",
+    ]);
+}
+
+#[test]
 fn when_the_only_partners_have_finalized() {
     let program = ranks(4, |world| {
         let window = Window::<u8>::allocate(&world, 1)?;

@@ -8,12 +8,12 @@ use crate::collective::link::Link;
 use crate::error;
 use crate::error::Result;
 
-/// Fails with the first round still on the board in which one of `ranks` has made another call than this rank.
+/// Fails with the first round up to `last`, and still on the board, in which a rank has made another call than this rank.
 #[cold]
-pub(super) fn check(link: Link<'_>, board: &Board, ranks: impl Iterator<Item = usize> + Clone) -> Result<()> {
-    for round in board.round().saturating_sub(SLOTS) + 1..=board.round() {
+pub(super) fn check(link: Link<'_>, board: &Board, last: u64) -> Result<()> {
+    for round in board.round().saturating_sub(SLOTS) + 1..=last {
         let Some(ours) = board.heading_at(link.rank(), round) else { continue };
-        for rank in ranks.clone() {
+        for rank in 0..link.size() {
             // Ranks may have different types in one call, so long as each pair that exchanges data agrees.
             if let Some(theirs) = board.heading_at(rank, round).filter(|it| it.essence() != ours.essence()) {
                 Heading::compare((ours, 0), (theirs, 0), link.actual(rank), Tense::Past)?;
@@ -27,8 +27,8 @@ pub(super) fn check(link: Link<'_>, board: &Board, ranks: impl Iterator<Item = u
 pub(super) fn check_end(link: Link<'_>, board: &mut Board) -> Result<()> {
     // Pairs with itself: of two ranks that end at once, one sees all the other's posts.
     fence(Ordering::SeqCst);
-    check(link, board, 0..link.size())?;
     let round = board.round();
+    check(link, board, round)?;
     for rank in 0..link.size() {
         let other = link.actual(rank);
         if let Some(call) = board.heading_at(rank, round + 1).map(Heading::call) {

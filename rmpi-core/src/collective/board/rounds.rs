@@ -87,7 +87,7 @@ impl<'a> Rounds<'a> {
             }
             let outcome = match link.keep_watch(&mut watch, link.actual(rank)) {
                 Ok(false) if !left => return None,
-                outcome => history::check(*link, board, 0..link.size()).and(outcome),
+                outcome => history::check(*link, board, board.round()).and(outcome),
             };
             outcome.err().or_else(|| left.then(|| link.heading.deserted(link.actual(rank)))).map(Err)
         };
@@ -209,9 +209,11 @@ impl<'a> Rounds<'a> {
 #[cold]
 fn compare(link: Link<'_>, board: &Board, rank: usize, ours: Label) -> Result<()> {
     let (theirs, actual) = (board.label(rank), link.actual(rank));
-    Heading::compare((ours.heading, ours.len), (theirs.heading, theirs.len), actual, Tense::Present)?;
-    if board.shares_past(rank) {
-        return Ok(());
+    let is_in_step = board.shares_past(rank);
+    if !is_in_step {
+        // After an earlier difference, this round's posts may be of different calls.
+        history::check(link, board, board.round() - 1)?;
     }
-    history::check(link, board, rank..rank + 1).and(Err(ours.heading.out_of_step(actual)))
+    Heading::compare((ours.heading, ours.len), (theirs.heading, theirs.len), actual, Tense::Present)?;
+    if is_in_step { Ok(()) } else { Err(ours.heading.out_of_step(actual)) }
 }

@@ -15,7 +15,7 @@ use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
 use crate::ensure;
 use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};
-use crate::message::{ContextId, Procedure, Request, Status};
+use crate::message::{ContextId, Procedure, Request, Status, during};
 
 /// A receive whose partitions can be used as they arrive. It is *active* from each start until it has been waited for.
 ///
@@ -140,7 +140,12 @@ impl PartitionedReceive {
         if !is_posted {
             self.herald = shared.comm.engine().spawn(async move {
                 let post = || shared.post(&mut lock(&shared.state)).then_some(Status::EMPTY);
-                shared.comm.until(shared.source, post).await
+                during(
+                    shared.comm.id(),
+                    || "a partitioned receive".into(),
+                    shared.comm.until(shared.source, post),
+                )
+                .await
             });
         }
         Ok(())
@@ -288,11 +293,19 @@ impl Shared {
     }
 
     fn arrived(&self, index: usize) -> impl Future<Output = Result<Result<()>>> {
-        self.comm.until(self.source, move || self.arrival(index))
+        during(
+            self.comm.id(),
+            || "a partitioned receive".into(),
+            self.comm.until(self.source, move || self.arrival(index)),
+        )
     }
 
     fn over(&self) -> impl Future<Output = Result<()>> {
-        self.comm.until(self.source, || self.is_over().then_some(()))
+        during(
+            self.comm.id(),
+            || "a partitioned receive".into(),
+            self.comm.until(self.source, || self.is_over().then_some(())),
+        )
     }
 }
 

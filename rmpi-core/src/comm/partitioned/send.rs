@@ -13,7 +13,7 @@ use super::{Comm, Terms, check_division, check_inactive, check_index, lock, one_
 use crate::datatype::{Buffer, RetainedBuffer};
 use crate::error::{Error, Result};
 use crate::ids::{Rank, Tag};
-use crate::message::{Context, Procedure, Request, SendMode};
+use crate::message::{Context, Procedure, Request, SendMode, during};
 use crate::{ensure, error};
 
 /// A send whose partitions leave as they become ready. It is *active* from each start until it has been waited for.
@@ -232,7 +232,11 @@ impl PartitionedSend {
 
 impl Shared {
     fn over(&self) -> impl Future<Output = Result<()>> {
-        self.comm.until(self.destination, || lock(&self.run).is_over().then_some(()))
+        during(
+            self.comm.id(),
+            || "a partitioned send".into(),
+            self.comm.until(self.destination, || lock(&self.run).is_over().then_some(())),
+        )
     }
 }
 

@@ -235,12 +235,14 @@ pub enum Begun<B> {
 
 impl<W: Handle> Epoch<W> {
     /// Makes all checks of a transfer to another node that its origin can.
+    #[track_caller]
     pub(in crate::rma) fn route<'a>(&'a self, plot: Plot<'a>) -> Result<Option<Route<'a>>> {
         self.admit(plot.call, plot.place.rank)?;
         self.window.route(plot)
     }
 
     #[inline(never)]
+    #[track_caller]
     pub(in crate::rma) fn transfer_far(&self, checked: Checked<'_>) -> Result<()> {
         let Some(route) = self.route(checked.plot)? else { return Ok(()) };
         Procedure::new(async {

@@ -120,7 +120,7 @@ fn run_cases(world: &SimpleCommunicator, rarity: u64) -> Result<()> {
             let comm = world.duplicate_with_info(&shared_memory(shared))?;
             let ((.., call), it) = if comm.rank() == odd_rank { odd } else { usual };
             // What a rank has sent in vain is found when its receiver next takes something from it.
-            let all_pairs = |()| comm.all_to_all(vec![0u8; 300 * comm.size() as usize]);
+            let all_pairs = |()| comm.all_to_all(vec![0u8; 2000 * comm.size() as usize]);
             let outcome =
                 call(&comm, Arguments { blocks, ..it }).and_then(all_pairs).and_then(|_| comm.try_barrier());
             let case =
@@ -131,7 +131,8 @@ fn run_cases(world: &SimpleCommunicator, rarity: u64) -> Result<()> {
             let names_both =
                 words.iter().all(|word| text.contains(word)) || text.contains("another call in its place");
             if !world.all_reduce(names_both && error.class() != ErrorClass::ProcAborted, Op::LogicalOr)? {
-                misses.push(format!("{case}: {text}"));
+                let texts = world.all_gather_vec(format!("{text}; "))?;
+                misses.push(format!("{case}: {}", String::from_utf8_lossy(&texts)));
             }
         }
     }
@@ -144,8 +145,13 @@ fn ranks_that_differ_get_an_error_that_names_both_sides(world: SimpleCommunicato
     run_cases(&world, if world.size() < 9 { 40 } else { 150 })
 }
 
+#[rmpi_safe::test(ranks = 4, nodes = [0, 0, 1, 1])]
+fn on_two_nodes_too(world: SimpleCommunicator) -> Result<()> {
+    run_cases(&world, 60)
+}
+
 #[rmpi_safe::test(ranks = [2, 3, 4, 9])]
-#[ignore = "takes a minute"]
+#[ignore = "takes minutes"]
 fn in_every_case(world: SimpleCommunicator) -> Result<()> {
     run_cases(&world, 1)
 }

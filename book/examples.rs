@@ -23,6 +23,7 @@ chapters! {
     rsmpi
     running
     sessions
+    troubleshooting
     windows
 }
 

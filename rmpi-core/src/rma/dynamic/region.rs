@@ -42,8 +42,10 @@ impl<W: Handle> Region<W> {
     pub fn attach(window: W, bytes: &[u8]) -> Result<Self> {
         let (attachments, len) = (window.attachable()?, bytes.len());
         // The spare byte keeps regions from touching.
-        let start =
-            window.context.engine().member().reserve(len as u64 + 1)? as usize | 1 << (usize::BITS - 1);
+        let offset = window.context.engine().member().reserve(len as u64 + 1)? as usize;
+        // Each machine counts its offsets from the same start. This keeps their first 16 TiB apart.
+        let node = window.parts.near().next().map_or(0, |(first, _)| first.index() % (1 << 17));
+        let start = offset.wrapping_add(node << 44) | 1 << (usize::BITS - 1);
         let block = (len > 0)
             .then(|| attachments.take_block(&window.parts, &mut attachments.ledger(), len))
             .transpose()?;

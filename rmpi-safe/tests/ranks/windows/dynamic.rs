@@ -141,6 +141,8 @@ fn an_access_that_races_with_a_detach_completes_first_or_fails(world: SimpleComm
         // After a long run of accesses to one region, an origin takes a lighter path.
         let detached = region.map(|region| {
             while epoch.fetch(0, at).unwrap() < if round % 20 == 0 { 1200 } else { round % 10 } {
+                // Otherwise each access from another node waits until a background thread gets this core.
+                rmpi_core::message::Request::progress();
                 std::thread::yield_now();
             }
             region.detach()

@@ -27,8 +27,8 @@ use crate::request::{OwnedRequest, Stationary};
 /// use rmpi_safe::prelude::*;
 ///
 /// # rmpi_safe::launch(1, |world| -> Result<()> {
-/// let mut send = world.partitioned_send(0, 7, vec![0; 6], 3)?;
-/// let mut receive = world.partitioned_receive(0, 7, vec![0; 6], 2)?;
+/// let mut send = world.partitioned_send(0, 7, vec![0usize; 6], 3)?;
+/// let mut receive = world.partitioned_receive(0, 7, vec![0usize; 6], 2)?;
 /// send.start()?;
 /// receive.start()?;
 /// std::thread::scope(|threads| {

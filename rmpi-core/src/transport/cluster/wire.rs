@@ -12,9 +12,10 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
+use mpi::environment::library_version;
 use mpi::ffi::{self, MPI_Request, MPI_Status};
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{AsRaw, Communicator};
+use mpi::traits::{AsRaw, Communicator, Source};
 
 use super::{Completion, PACKET_WORDS, Packet, Payload, Token};
 use crate::ids::Peer;
@@ -44,6 +45,9 @@ pub(super) struct Wire {
     receives: VecDeque<(MPI_Request, Packet)>,
     /// Buffers whose receives the next poll posts, so that no reply waits for that.
     spent: Vec<Packet>,
+    /// Whether a receive waits until a probe has named its source. MPICH 5.0 over UCX never completes a receive from
+    /// any source whose message came first. Open MPI is known to, and there a posted receive saves a copy.
+    probes: bool,
     /// Our term of a sum, and the result.
     sum: NonNull<[i64; 2]>,
     completed: Vec<c_int>,
@@ -69,6 +73,7 @@ impl Wire {
             purposes: Vec::new(),
             receives: VecDeque::new(),
             spent: (0..RECEIVES).map(|_| Packet::with_capacity(PACKET_WORDS)).collect(),
+            probes: !library_version().is_ok_and(|version| version.starts_with("Open MPI")),
             sum: NonNull::from(Box::leak(Box::new([0; 2]))),
             completed: Vec::new(),
         };
@@ -138,22 +143,31 @@ impl Wire {
         self.spent.push(packet);
     }
 
+    /// The source to post one more receive for, if it is time for one.
+    fn next_source(&self) -> Option<c_int> {
+        match self.probes {
+            // SAFETY: a constant.
+            false => Some(unsafe { ffi::RSMPI_ANY_SOURCE }),
+            true if self.receives.is_empty() => self
+                .comm
+                .any_process()
+                .immediate_probe_with_tag(PACKET_TAG)
+                .map(|status| status.source_rank()),
+            true => None,
+        }
+    }
+
     fn post_receives(&mut self) {
-        while let Some(mut packet) = self.spent.pop() {
+        while !self.spent.is_empty()
+            && let Some(source) = self.next_source()
+            && let Some(mut packet) = self.spent.pop()
+        {
             packet.clear();
             let (words, count, comm) =
                 (packet.as_mut_ptr().cast(), PACKET_WORDS as c_int, self.comm.as_raw());
             // SAFETY: it has that capacity, and stays untouched in `receives`; Alive.
             let receive = request(|request| unsafe {
-                ffi::MPI_Irecv(
-                    words,
-                    count,
-                    ffi::RSMPI_UINT64_T,
-                    ffi::RSMPI_ANY_SOURCE,
-                    PACKET_TAG,
-                    comm,
-                    request,
-                )
+                ffi::MPI_Irecv(words, count, ffi::RSMPI_UINT64_T, source, PACKET_TAG, comm, request)
             });
             self.receives.push_back((receive, packet));
         }

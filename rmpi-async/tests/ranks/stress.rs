@@ -142,8 +142,9 @@ on_both_runtimes!(dropped_futures_leak_nothing, ranks = 2);
 async fn dropped_futures_leak_nothing(world: AsyncComm) -> Result<()> {
     const CYCLES: usize = 400;
     let window = AsyncWindow::<u64>::allocate(&world, LONG / 3).await?;
-    let (mut random, mut sizes) = (Rng::with_seed(world.rank() as u64), [0; 2]);
-    for size in &mut sizes {
+    let (mut random, mut sizes, mut is_flat) = (Rng::with_seed(world.rank() as u64), Vec::new(), false);
+    // A leak grows in every phase. The pool of packets to other nodes may grow in as many as it has packets.
+    for _ in 0..20 {
         for _ in 0..CYCLES {
             let len = any_len(&mut random);
             try_briefly(&mut random, world.send(right(&world), 0, vec![0u64; len])).await;
@@ -159,14 +160,18 @@ async fn dropped_futures_leak_nothing(world: AsyncComm) -> Result<()> {
         drop(window.fence().await?);
         window.local().await?;
         // The engine may be about to drop the buffer of an operation that is over.
-        *size = usize::MAX;
+        let mut size = usize::MAX;
         for _ in 0..10 {
             sleep(Duration::from_millis(1)).await;
-            *size = HEAP.allocated().min(*size);
+            size = HEAP.allocated().min(size);
         }
-        world.barrier().await?;
+        // That is less than one operation's bookkeeping in each cycle.
+        is_flat |= sizes.last().is_some_and(|last| size < last + 32 * CYCLES);
+        sizes.push(size);
+        if world.all_reduce(is_flat, Op::LogicalAnd).await? {
+            return Ok(());
+        }
     }
-    // That is less than one operation's bookkeeping in each cycle.
-    assert!(sizes[1] < sizes[0] + 32 * CYCLES, "the heap grew from {} to {} bytes", sizes[0], sizes[1]);
+    assert!(is_flat, "the heap kept growing: {sizes:?}");
     Ok(())
 }

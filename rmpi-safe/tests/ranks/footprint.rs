@@ -62,12 +62,18 @@ pub(crate) fn assert_flat(
     (0..cycles / 20).try_for_each(&mut cycle)?;
     let before = Footprint::measure(world)?;
     (cycles / 20..cycles).try_for_each(cycle)?;
-    let after = Footprint::measure(world)?;
-    let is_flat = after.resident_bytes <= before.resident_bytes + SLACK_BYTES
-        && after.shared_bytes <= before.shared_bytes + SLACK_BYTES
-        && after.mappings <= before.mappings
-        && after.descriptors <= before.descriptors;
-    assert!(is_flat, "the footprint grew from {before:?} to {after:?}");
+    // Across nodes, a window that has been dropped goes only after some more messages.
+    for looks_left in (0..100).rev() {
+        let after = Footprint::measure(world)?;
+        let is_flat = after.resident_bytes <= before.resident_bytes + SLACK_BYTES
+            && after.shared_bytes <= before.shared_bytes + SLACK_BYTES
+            && after.mappings <= before.mappings
+            && after.descriptors <= before.descriptors;
+        assert!(is_flat || looks_left > 0, "the footprint grew from {before:?} to {after:?}");
+        if world.all_reduce(is_flat, Op::LogicalAnd)? {
+            break;
+        }
+    }
     Ok(())
 }
 

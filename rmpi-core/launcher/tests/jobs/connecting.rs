@@ -101,7 +101,8 @@ fn a_connect_fails_on_every_rank_if_nobody_accepts() {
         let (own, accept) =
             (world.try_split(Color::with_value(world.rank()), 0)?.unwrap(), world.start_accept(0, &port)?);
         thread::sleep(moment);
-        assert!(!accept.is_complete());
+        // The root's closing of its port ends the accept on every rank, so only the root can tell that it still waits.
+        assert!(world.rank() != 0 || !accept.is_complete());
         port.close();
         assert_error(accept.wait(), ErrorClass::Port, "has been closed");
         assert_error(world.connect(0, name, None), ErrorClass::Port, "is open on this node");

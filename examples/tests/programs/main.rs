@@ -1,6 +1,7 @@
 //! Runs the examples as their users do.
 
 mod kv_store;
+mod tutorial;
 mod word_count;
 
 use std::path::{Path, PathBuf};

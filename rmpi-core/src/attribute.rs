@@ -11,9 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
 
-use crate::datatype::Datatype;
 use crate::ensure;
-use crate::error::{Origin, Result, Source};
+use crate::error::Result;
 use crate::sync::biased::BiasedLock;
 
 /// An object that can carry attributes. Clones are handles on the same object.
@@ -75,19 +74,6 @@ impl<H: Host> Copies<H> {
         let give =
             |outcome: Result<()>, (key, behaviour, copy)| outcome.and(set(duplicate, key, behaviour, copy));
         self.made.into_iter().fold(self.outcome, give).inspect_err(|_| drop(duplicate.delete_attributes()))
-    }
-}
-
-impl Source for Datatype {
-    fn origin(&self) -> Origin {
-        Origin::NONE
-    }
-}
-
-impl Host for Datatype {
-    fn attributes(&self) -> &Attributes<Self> {
-        let attachment = self.attachment().get_or_init(|| Box::<Attributes<Self>>::default());
-        attachment.downcast_ref().expect("a datatype's attachment is its attributes")
     }
 }
 

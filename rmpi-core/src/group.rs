@@ -160,7 +160,7 @@ impl Group {
     }
 
     /// Whether every member is also in `other`.
-    pub fn is_subset_of(&self, other: &Self) -> bool {
+    fn is_subset_of(&self, other: &Self) -> bool {
         self.peers().all(|peer| other.contains(peer))
     }
 

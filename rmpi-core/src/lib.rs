@@ -13,10 +13,11 @@ mod os;
 mod stores;
 mod sync;
 
+pub mod attribute;
+
 pub mod datatype;
 pub mod op;
 
-pub mod attribute;
 pub mod group;
 pub mod info;
 

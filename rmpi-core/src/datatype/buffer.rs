@@ -174,7 +174,7 @@ impl<'a> Buffer<'a> {
     /// `packed` is valid for writing `len` bytes, which are none of this buffer's.
     #[inline]
     #[track_caller]
-    pub unsafe fn pack_raw(&self, offset: usize, packed: *mut u8, len: usize) {
+    pub(crate) unsafe fn pack_raw(&self, offset: usize, packed: *mut u8, len: usize) {
         check_range("bytes", offset, len, self.len());
         // SAFETY: the range is within the buffer (*typed*), and the caller vouches for `packed`.
         unsafe {
@@ -316,7 +316,7 @@ impl<'a> BufferMut<'a> {
 
     /// The packed bytes, if memory holds them as they are and none is a `bool`.
     #[inline]
-    pub fn as_bytes_mut(&mut self) -> Option<&mut [u8]> {
+    pub(crate) fn as_bytes_mut(&mut self) -> Option<&mut [u8]> {
         let (origin, len) = (self.as_mut_ptr(), self.len());
         // SAFETY: a plain layout names exactly these bytes (*typed*), and they take any value (*writable*).
         self.layout().is_plain().then(|| unsafe { slice::from_raw_parts_mut(origin, len) })
@@ -370,7 +370,7 @@ impl<'a> BufferMut<'a> {
     /// `packed` is valid for reading `len` initialised bytes, which are none of this buffer's.
     #[inline]
     #[track_caller]
-    pub unsafe fn unpack_raw(&mut self, offset: usize, packed: *const u8, len: usize) {
+    pub(crate) unsafe fn unpack_raw(&mut self, offset: usize, packed: *const u8, len: usize) {
         check_range("bytes", offset, len, self.len());
         // SAFETY: the range is within the buffer (*typed*), the plan normalises any `bool` (*writable*), and
         // the caller vouches for `packed`, which is only read.
@@ -390,7 +390,7 @@ impl<'a> BufferMut<'a> {
     /// If `source` is longer.
     #[inline]
     #[track_caller]
-    pub fn copy_from(&mut self, source: Buffer<'_>) {
+    pub(crate) fn copy_from(&mut self, source: Buffer<'_>) {
         match source.as_bytes() {
             Some(packed) => self.unpack(0, packed),
             None => self.copy_from_scattered(source),

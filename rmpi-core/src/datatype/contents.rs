@@ -189,7 +189,7 @@ impl Layout {
     pub fn duplicate(&self) -> Result<Datatype> {
         let original = if let Contents::Duplicate(old) = self.contents() { old } else { self };
         let duplicate = Datatype::new(Contents::Duplicate(original.retain()))?;
-        if self.attachment().get().is_some() {
+        if self.attributes.get().is_some() {
             self.retain().copy_attributes_to(&duplicate)?;
         }
         Ok(duplicate)

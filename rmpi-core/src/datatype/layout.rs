@@ -1,6 +1,5 @@
 //! A compiled datatype, the handle that owns one, and what can be asked of it.
 
-use std::any::Any;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
@@ -9,8 +8,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use super::geometry::{Bounds, Geometry};
 use super::members::Summary;
 use super::{Contents, Primitive};
-use crate::attribute::Host;
-use crate::error::Result;
+use crate::attribute::{Attributes, Host};
+use crate::error::{Origin, Result, Source};
 use crate::{ensure, error};
 
 /// A datatype: which bytes around an origin hold which primitives, compiled into a plan for copying them.
@@ -29,10 +28,11 @@ pub struct Layout {
     /// The allocation that holds a derived layout.
     this: Weak<Layout>,
     name: Mutex<Option<String>>,
-    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// Empty until the type has had one.
+    pub(super) attributes: OnceLock<Box<Attributes<Datatype>>>,
 }
 
-// Only the name and the attachment change, each in one step.
+// Only the name and the attributes change, each in one step.
 impl std::panic::UnwindSafe for Layout {}
 impl std::panic::RefUnwindSafe for Layout {}
 
@@ -51,7 +51,7 @@ impl Layout {
             contents: Contents::Named(primitive),
             this: Weak::new(),
             name: Mutex::new(None),
-            attachment: OnceLock::new(),
+            attributes: OnceLock::new(),
         }
     }
 
@@ -174,11 +174,6 @@ impl Layout {
         let name = Some(name.into());
         *self.name.lock().unwrap_or_else(PoisonError::into_inner) = name;
     }
-
-    /// Where this type's attributes are kept, once it has had any.
-    pub(crate) fn attachment(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
-        &self.attachment
-    }
 }
 
 impl PartialEq for Layout {
@@ -258,7 +253,7 @@ impl Datatype {
             contents,
             this: this.clone(),
             name: Mutex::new(None),
-            attachment: OnceLock::new(),
+            attributes: OnceLock::new(),
         }))))
     }
 
@@ -282,7 +277,7 @@ impl Datatype {
     #[doc(alias = "MPI_Type_free")]
     pub fn free(self) -> Result<()> {
         match self.0 {
-            Handle::Shared(_) if self.attachment.get().is_some() => self.delete_attributes(),
+            Handle::Shared(_) if self.attributes.get().is_some() => self.delete_attributes(),
             _ => Ok(()),
         }
     }
@@ -293,6 +288,18 @@ impl Datatype {
             Handle::Static(layout) => layout,
             Handle::Shared(layout) => Box::<Arc<Layout>>::leak(Box::new(layout)),
         }
+    }
+}
+
+impl Source for Datatype {
+    fn origin(&self) -> Origin {
+        Origin::NONE
+    }
+}
+
+impl Host for Datatype {
+    fn attributes(&self) -> &Attributes<Self> {
+        self.attributes.get_or_init(Box::default)
     }
 }
 

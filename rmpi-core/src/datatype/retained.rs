@@ -79,7 +79,7 @@ impl RetainedBufferMut {
 
     /// The elements, to be written.
     #[inline]
-    pub fn as_buffer_mut(&mut self) -> BufferMut<'_> {
+    pub(crate) fn as_buffer_mut(&mut self) -> BufferMut<'_> {
         // SAFETY: *kept*; the origin came from a `BufferMut`, and this type is not `Clone`.
         unsafe { BufferMut::from_raw(self.0.origin.cast_mut(), self.0.count, &self.0.datatype) }
     }

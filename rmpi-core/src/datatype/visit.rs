@@ -13,7 +13,7 @@ impl Layout {
     /// # Panics
     /// If those bytes are not within the elements.
     #[track_caller]
-    pub fn for_each_run(
+    pub(crate) fn for_each_run(
         &self,
         count: usize,
         packed_offset: usize,

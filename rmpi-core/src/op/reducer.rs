@@ -18,7 +18,7 @@ enum Kind {
 impl Reducer {
     /// The bytes at whose multiples data may be split. It is never zero.
     #[inline]
-    pub fn granule(&self) -> usize {
+    pub(crate) fn granule(&self) -> usize {
         match &self.0 {
             Kind::Predefined(kernel) => kernel.granule,
             Kind::User(user) => user.granule(),
@@ -48,7 +48,7 @@ impl Reducer {
     /// Sets `left = left op right`.
     #[inline]
     #[track_caller]
-    pub fn fold_left(&self, left: &mut [u8], right: &[u8]) {
+    pub(crate) fn fold_left(&self, left: &mut [u8], right: &[u8]) {
         self.check(left.len(), right.len());
         match &self.0 {
             Kind::Predefined(kernel) => kernel.fold_left(left, right),

@@ -71,7 +71,8 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    /// The schedule for an access to `range` of this rank's stream, if collecting pays. Collective.
+    /// The schedule for an access to `range` of this rank's stream, if collecting pays and has the memory for its
+    /// messages. Collective.
     pub(super) fn new(
         meeting: &mut Meeting,
         sieve: &Sieve<'_>,
@@ -93,13 +94,28 @@ impl Schedule {
         let far = if writes { long.max(block / 8) } else { 2 * long };
         let interleave = sum(|share| share.end - share.start) > len;
         let pays = interleave && sum(|share| share.bytes) < runs * long as u128 && len <= runs * far as u128;
-        Ok(pays.then(|| Self {
-            comm: meeting.comm.clone(),
-            collectors: collectors(nodes, settings),
-            shares,
-            span,
-            block,
-        }))
+        if !pays {
+            return Ok(None);
+        }
+        let (comm, collectors) = (meeting.comm.clone(), collectors(nodes, settings));
+        let schedule = Self { comm, collectors, shares, span, block };
+        // A rank that cannot send could not tell its partners so later. Then each does its own access instead.
+        let (_, [is_ready]) = meeting.vote(Ok(()), [schedule.prepare(writes).is_ok().into()])?;
+        Ok((is_ready.least == 1).then_some(schedule))
+    }
+
+    /// Gets the memory for all that this rank may send. The collector of a write only acknowledges.
+    fn prepare(&self, writes: bool) -> Result<()> {
+        let (own, blocks) = (self.comm.rank(), self.rounds().take(2).flat_map(|round| self.blocks(round)));
+        for (collector, _) in blocks {
+            if collector == own {
+                let len = if writes { 0 } else { usize::MAX };
+                self.clients(&self.span).try_for_each(|client| self.comm.prepare(client, len))?;
+            } else if self.shares[own.index()].bytes > 0 {
+                self.comm.prepare(collector, usize::MAX)?;
+            }
+        }
+        Ok(())
     }
 
     fn rounds(&self) -> Range<usize> {

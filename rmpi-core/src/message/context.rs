@@ -315,6 +315,12 @@ impl Context {
         })
     }
 
+    /// Gets the memory that messages of up to `len` bytes to `destination` need, so that none fails for want of it.
+    pub(crate) fn prepare(&self, destination: Rank, len: usize) -> Result<()> {
+        let peer = self.targets.peer(destination.index());
+        self.engine.change(|exchange| exchange.transport.prepare(peer, len))
+    }
+
     /// Starts a standard send within an `async` operation.
     #[inline]
     pub(crate) fn outgoing<'a>(&self, destination: Rank, tag: Tag, data: Buffer<'a>) -> Result<Transfer<'a>> {

@@ -18,6 +18,14 @@ fn limit(resource: Resource, value: u64) {
     setrlimit(resource, Rlimit { current: Some(value), maximum: Some(value) }).unwrap();
 }
 
+/// Makes these system calls fail with `errno`, in this thread and those that it starts.
+fn refuse(calls: &[libc::c_long], errno: libc::c_int) {
+    let rules = calls.iter().map(|&call| (call, Vec::new())).collect();
+    let (refusal, machine) = (SeccompAction::Errno(errno as u32), env::consts::ARCH.try_into());
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, machine.unwrap()).unwrap();
+    seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+}
+
 /// Prints an error of the class `NoMem`, without its numbers of bytes.
 fn report(world: &SimpleCommunicator, error: Error) {
     assert_eq!(error.class(), ErrorClass::NoMem, "{error}");
@@ -168,13 +176,31 @@ fn a_limit_on_the_size_of_files_is_named() {
 }
 
 #[test]
+fn ranks_write_and_read_alone_when_one_has_no_memory_to_reach_the_collectors() {
+    let program = program(|| {
+        launch(1, |world| -> Result<()> {
+            let path =
+                env::temp_dir().join(format!("rmpi-collectors-{}", world.broadcast(0, std::process::id())?));
+            let file = OpenOptions::creating().delete_on_close(true).open::<Rank>(&world, path)?;
+            let file = file.with_view(FileView::<Rank>::interleaved(1, world.rank() as usize, 3))?;
+            if world.rank() == 1 {
+                refuse(&[libc::SYS_fallocate], libc::ENOSPC);
+            }
+            let (values, mut found) = ([world.rank() + 1; 500], [0; 500]);
+            file.write_at_all(0, &values)?;
+            file.read_at_all(0, &mut found)?;
+            println!("{}", found == values);
+            file.close()
+        })
+        .unwrap();
+    });
+    assert_eq!(run(rmpirun(&["-n", "3"]).args(program)).lines(), ["true"; 3]);
+}
+
+#[test]
 fn a_sandbox_that_forbids_reading_other_processes_stops_only_windows_in_place() {
     let program = program(|| {
-        let calls = [libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_membarrier];
-        let rules = calls.into_iter().map(|call| (call, Vec::new())).collect();
-        let (refusal, machine) = (SeccompAction::Errno(libc::EPERM as u32), env::consts::ARCH.try_into());
-        let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, machine.unwrap()).unwrap();
-        seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+        refuse(&[libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_membarrier], libc::EPERM);
         launch(1, |world| {
             [0, 8, 5000, 100_000, 3 << 20].into_iter().for_each(|len| pass_around(&world, len).unwrap());
             #[expect(unsafe_code)]

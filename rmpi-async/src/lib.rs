@@ -32,11 +32,12 @@ mod window;
 
 pub use comm::AsyncComm;
 pub use completion::Completion;
-pub use epoch::{AsyncEpoch, Fenced, Passive, Started};
+pub use epoch::{AsyncEpoch, Fence, Locked, Started};
 pub use file::{AsyncFile, delete_file};
 pub use messages::Incoming;
 pub use partitioned::{PartitionedArrival, PartitionedWait};
 pub use rmpi_macros::{async_main as main, async_test as test};
+pub use runtime::launch;
 pub use window::{AsyncDynamicWindow, AsyncExposure, AsyncFrozen, AsyncWindow};
 
 /// What the macros expand to.

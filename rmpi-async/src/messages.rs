@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use futures_core::{FusedStream, Stream};
 use rmpi_core::error::Site;
 use rmpi_core::ids;
-use rmpi_core::message::{Landing, Reception};
+use rmpi_core::message::{self, Landing, Reception};
 use rmpi_safe::Tag;
 use rmpi_safe::datatype::lower;
 use rmpi_safe::error::ErrorClass;
@@ -107,6 +107,15 @@ impl AsyncComm {
         buffer: B,
     ) -> Completion<(B, Status)> {
         Completion::of(self.site(), || self.reception(source, tag, Given(buffer)), identity)
+    }
+
+    /// Waits for a message, and leaves it to be received. Another task may then be the one that receives it. Dropping
+    /// the future changes nothing.
+    #[track_caller]
+    pub fn probe(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Completion<Status> {
+        let source = source.into().map_or(ids::Rank::NULL, ids::Rank);
+        let probing = message::Context::probing(self.blocking().as_core().clone(), source, ids::Tag(tag));
+        Completion::stopping(self.site(), probing.map(Status::from_raw))
     }
 
     /// The messages that match, each as [`receive_vec`](Self::receive_vec) gives it.

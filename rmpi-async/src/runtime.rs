@@ -1,9 +1,22 @@
-//! The runtime that `main` and `test` start in each rank.
+//! The runtime that `launch`, `main` and `test` start in each rank.
 
+use rmpi_safe::launch::Outcome;
 use rmpi_safe::topology::SimpleCommunicator;
 use tokio::runtime::Builder;
 
 use crate::AsyncComm;
+
+/// Runs `body` on every rank of a job, as [`rmpi_safe::launch()`] does, in a tokio runtime of one thread.
+///
+/// Unlike [`main`](crate::main), this lets a program read its arguments before any rank starts.
+///
+/// ```
+/// let greeting = "hello";
+/// rmpi_async::launch(2, async |world| world.barrier().await.map(|()| println!("{greeting}"))).unwrap();
+/// ```
+pub fn launch<T: Outcome>(ranks: usize, body: impl AsyncFnOnce(AsyncComm) -> T) -> T {
+    rmpi_safe::launch(ranks, |world| block_on(world, None, body))
+}
 
 /// Runs `body` on this thread alone, or beside this many workers. Tasks that it leaves behind are dropped.
 pub fn block_on<T>(

@@ -19,7 +19,7 @@ use tokio::task::{JoinError, coop, spawn_blocking};
 
 use crate::completion::Outstanding;
 use crate::lock::acquire;
-use crate::{AsyncComm, AsyncEpoch, Completion, Fenced, Started};
+use crate::{AsyncComm, AsyncEpoch, Completion, Fence, Started};
 
 /// A [`Window`] for tasks. Clones are the same window, and dropping the last is like dropping that.
 ///
@@ -70,7 +70,7 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
     /// Opens an epoch in which every rank may access every part. Collective.
     #[track_caller]
     #[doc(alias = "MPI_Win_fence")]
-    pub fn fence(&self) -> Completion<AsyncEpoch<T, K, Fenced>> {
+    pub fn fence(&self) -> Completion<AsyncEpoch<T, K, Fence>> {
         let fence =
             self.1.then_when_idle(|window| Epoch::fence_with(window, Asserts::NONE, rma::Window::ending));
         opening(self.site(), fence.start(), AsyncEpoch::new)

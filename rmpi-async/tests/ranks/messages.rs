@@ -44,6 +44,23 @@ async fn receives_match_in_the_order_of_their_calls(world: AsyncComm) -> Result<
     Ok(())
 }
 
+on_both_runtimes!(a_probe_waits_for_a_message_and_leaves_it, ranks = [1, 3]);
+async fn a_probe_waits_for_a_message_and_leaves_it(world: AsyncComm) -> Result<()> {
+    assert_fails(world.probe(world.size(), 0).await, ErrorClass::Rank);
+    for len in LENGTHS {
+        // Nothing has been sent, and the wait is long enough for the future to park.
+        assert!(timeout(Duration::from_millis(2), world.probe(left(&world), 4)).await.is_err());
+        let probe = tokio::spawn(world.probe(ANY_SOURCE, ANY_TAG));
+        world.barrier().await?;
+        let sent = world.send(right(&world), 4, pattern(world.rank(), len));
+        let status = probe.await.unwrap()?;
+        assert_eq!((status.source_rank(), status.count_of::<u64>()), (left(&world), Some(len)));
+        assert!(world.receive_vec::<u64>(left(&world), 4).await?.0 == pattern(left(&world), len));
+        sent.await?;
+    }
+    Ok(())
+}
+
 #[rmpi_async::test(ranks = 1)]
 async fn bad_arguments_and_misfits_are_errors(world: AsyncComm) -> Result<()> {
     assert_fails(world.send(1, 0, 0u8).await, ErrorClass::Rank);

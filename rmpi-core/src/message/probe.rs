@@ -3,11 +3,14 @@
 //! Invariant **Lent**: as in `context`.
 #![expect(unsafe_code)]
 
+use std::ops::Deref;
+
 use super::answer::with_tag;
 use super::context::Context;
 use super::describe::during;
 use super::engine::Engine;
 use super::envelope::Pattern;
+use super::procedure::Procedure;
 use super::request::Request;
 use super::status::Status;
 use super::unexpected::EarlyId;
@@ -60,6 +63,15 @@ impl Context {
         Ok(self.await_message(source, tag, false)?.status)
     }
 
+    /// [`probe`](Self::probe) as a procedure, which keeps the context alive through `this`.
+    pub fn probing(
+        this: impl Deref<Target = Self> + Send + 'static,
+        source: Rank,
+        tag: Tag,
+    ) -> Procedure<impl Future<Output = Result<Status>> + Send> {
+        Procedure::new(async move { Ok(this.message(source, tag, false).await?.status) })
+    }
+
     /// Like [`probe`](Self::probe), without waiting.
     #[doc(alias = "MPI_Iprobe")]
     pub fn try_probe(&self, source: Rank, tag: Tag) -> Result<Option<Status>> {
@@ -101,9 +113,13 @@ impl Context {
 
     #[track_caller]
     fn await_message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
+        self.engine().block_on(self.message(source, tag, claim))
+    }
+
+    async fn message(&self, source: Rank, tag: Tag, claim: bool) -> Result<Message> {
         let found = self.until(source, || self.find_message(source, tag, claim).transpose());
         let call = move || format!("a {} {}", if claim { "receive" } else { "probe" }, with_tag(tag));
-        self.engine().block_on(during(self.id(), call, found))?
+        during(self.id(), call, found).await?
     }
 
     /// Whether a message that matches is waiting to be received. It drives no progress.

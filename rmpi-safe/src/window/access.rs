@@ -81,6 +81,21 @@ pub trait Access<T: Plain, K = Fixed> {
             .at_caller()
     }
 
+    /// [Gets](Self::get) one element, which is not atomic.
+    #[inline(always)]
+    #[track_caller]
+    fn load(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>) -> Result<T> {
+        let mut value = [super::cast::zeroed()];
+        self.get(rank, at, &mut value).map(|()| value[0])
+    }
+
+    /// [Puts](Self::put) one element, which is not atomic.
+    #[inline(always)]
+    #[track_caller]
+    fn store(&self, rank: impl Into<Option<Rank>>, at: impl Location<T, K>, value: T) -> Result<()> {
+        self.put(rank, at, &[value])
+    }
+
     /// Combines `source` into a target's elements. An element of several primitives must have only one kind, unless
     /// the operator is `Replace`, or `MinLoc` or `MaxLoc` on a pair.
     #[inline(always)]

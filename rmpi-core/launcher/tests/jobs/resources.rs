@@ -182,8 +182,9 @@ fn ranks_write_and_read_alone_when_one_has_no_memory_to_reach_the_collectors() {
             let path =
                 env::temp_dir().join(format!("rmpi-collectors-{}", world.broadcast(0, std::process::id())?));
             let file = OpenOptions::creating().delete_on_close(true).open::<Rank>(&world, path)?;
-            let file = file.with_view(FileView::<Rank>::interleaved(1, world.rank() as usize, 3))?;
-            if world.rank() == 1 {
+            let file = file.with_view(FileView::<Rank>::interleaved(1, world.rank() as usize, 4))?;
+            // The collectives so far have not had this rank send to rank 0, which would collect.
+            if world.rank() == 3 {
                 refuse(&[libc::SYS_fallocate], libc::ENOSPC);
             }
             let (values, mut found) = ([world.rank() + 1; 500], [0; 500]);
@@ -194,7 +195,7 @@ fn ranks_write_and_read_alone_when_one_has_no_memory_to_reach_the_collectors() {
         })
         .unwrap();
     });
-    assert_eq!(run(rmpirun(&["-n", "3"]).args(program)).lines(), ["true"; 3]);
+    assert_eq!(run(rmpirun(&["-n", "4"]).args(program)).lines(), ["true"; 4]);
 }
 
 #[test]

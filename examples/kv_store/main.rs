@@ -7,13 +7,14 @@ mod table;
 
 use std::hint::spin_loop;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::LazyLock;
+use std::sync::Arc;
 use std::time::Instant;
 
 use clap::Parser;
 use rmpi_async::prelude::*;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use crate::command::Command;
@@ -29,24 +30,21 @@ struct Arguments {
     /// How many keys each rank can hold
     #[arg(long, value_name = "N", default_value_t = 1 << 16, value_parser = clap::value_parser!(u32).range(1..))]
     slots: u32,
-    /// How many bytes each rank has for keys and values. The room of a value that is replaced is not used again
-    #[arg(long, value_name = "N", default_value_t = 16 << 20)]
+    /// How many bytes each rank has for keys and values. It takes twice that much memory
+    #[arg(long, value_name = "N", default_value_t = 16 << 20, value_parser = clap::value_parser!(u32).range(..1 << 31))]
     bytes: u32,
 }
 
-static ARGUMENTS: LazyLock<Arguments> = LazyLock::new(Arguments::parse);
-
 fn main() -> Result<()> {
     // Help and usage errors come once, before any rank has started.
-    LazyLock::force(&ARGUMENTS);
-    serve()
+    let arguments = Arguments::parse();
+    rmpi_async::launch(4, async |world| serve(world, &arguments).await)
 }
 
-#[rmpi_async::main(ranks = 4)]
-async fn serve(world: AsyncComm) -> Result<()> {
-    let table = Table::new(&world, ARGUMENTS.slots as usize, ARGUMENTS.bytes as usize).await?;
+async fn serve(world: AsyncComm, arguments: &Arguments) -> Result<()> {
+    let table = Table::new(&world, arguments.slots as usize, arguments.bytes as usize).await?;
     let stop_flags = AsyncWindow::<u8>::allocate(&world, 1).await?.lock_all().await?;
-    let server = Server { table, stop_flags, ranks: world.size() };
+    let server = Server { table: Arc::new(Mutex::new(table)), stop_flags, ranks: world.size() };
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let ports = world.gather(0, listener.local_addr()?.port()).await?;
@@ -72,7 +70,7 @@ async fn serve(world: AsyncComm) -> Result<()> {
 
 #[derive(Clone)]
 struct Server {
-    table: Table,
+    table: Arc<Mutex<Table>>,
     stop_flags: AsyncEpoch<u8>,
     ranks: Rank,
 }
@@ -103,16 +101,17 @@ impl Server {
     }
 
     async fn answer(&self, command: Command<'_>) -> Result<Vec<u8>> {
+        let mut table = self.table.lock().await;
         Ok(match command {
-            Command::Get(key) => match self.table.get(key).await? {
+            Command::Get(key) => match table.get(key).await? {
                 Some(value) => [b"VALUE ", &value[..]].concat(),
                 None => "MISSING".into(),
             },
-            Command::Put(key, value) => match self.table.put(key, value).await? {
+            Command::Put(key, value) => match table.put(key, value).await? {
                 Ok(()) => "OK".into(),
-                Err(full) => format!("ERROR rank {} has {full}", self.table.home(key)).into(),
+                Err(full) => format!("ERROR rank {} has {full}", table.home(key)).into(),
             },
-            Command::Where(key) => format!("RANK {}", self.table.home(key)).into(),
+            Command::Where(key) => format!("RANK {}", table.home(key)).into(),
             Command::Compute(_) | Command::Stop => "OK".into(),
         })
     }
@@ -121,7 +120,9 @@ impl Server {
     async fn follow_up(&self, command: Command<'_>) -> Result<()> {
         match command {
             Command::Compute(duration) => {
-                // This is the rank's only runtime thread, so it serves nobody meanwhile.
+                // This is the rank's only runtime thread, so it serves nobody meanwhile. No other task may be
+                // stopped while it has locked a rank.
+                let _table = self.table.lock().await;
                 let start = Instant::now();
                 while start.elapsed() < duration {
                     spin_loop();

@@ -7,7 +7,6 @@ mod table;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use clap::Parser;
 use rmpi_async::prelude::{AsyncComm, Result, SystemOperation};
@@ -30,17 +29,14 @@ struct Arguments {
     files: Vec<PathBuf>,
 }
 
-static ARGUMENTS: LazyLock<Arguments> = LazyLock::new(Arguments::parse);
-
 fn main() -> Result<()> {
     // Help and usage errors come once, before any rank has started.
-    LazyLock::force(&ARGUMENTS);
-    count_words()
+    let arguments = Arguments::parse();
+    rmpi_async::launch(4, async |world| count_words(world, &arguments).await)
 }
 
-#[rmpi_async::main(ranks = 4)]
-async fn count_words(world: AsyncComm) -> Result<()> {
-    let Arguments { top, all, files } = &*ARGUMENTS;
+async fn count_words(world: AsyncComm, arguments: &Arguments) -> Result<()> {
+    let Arguments { top, all, files } = arguments;
     // The ranks must divide the same sizes, even of a file that is growing.
     let sizes = world.all_reduce(share::sizes(files)?, SystemOperation::max()).await?;
     let counts = share::count(files, &sizes, world.rank() as u64, world.size() as u64)?;

@@ -99,6 +99,26 @@ fn the_keys_of_a_busy_rank_are_served_by_the_others() {
 }
 
 #[test]
+fn the_room_of_replaced_values_is_used_again_while_all_ranks_read_and_write() {
+    let store = Store::start(example_on(3, "kv_store").args(["--slots", "6", "--bytes", "200"]), 3);
+    thread::scope(|scope| {
+        for rank in 0..3 {
+            let mut client = store.connect(rank);
+            scope.spawn(move || {
+                assert_eq!(client.ask(&format!("PUT kept{rank} {rank}")), "OK");
+                for number in 0..200 {
+                    let value = format!("{number}{}", "-".repeat(number % 40));
+                    assert_eq!(client.ask(&format!("PUT {rank} {value}")), "OK");
+                    assert_eq!(client.ask(&format!("GET {rank}")), format!("VALUE {value}"));
+                    assert_eq!(client.ask(&format!("GET kept{rank}")), format!("VALUE {rank}"));
+                }
+            });
+        }
+    });
+    store.stop();
+}
+
+#[test]
 fn bad_requests_and_a_full_table_get_errors_and_lose_nothing() {
     let store = Store::start(example_on(1, "kv_store").args(["--slots", "2", "--bytes", "30"]), 1);
     let mut client = store.connect(0);

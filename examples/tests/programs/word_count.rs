@@ -5,27 +5,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use tempfile::TempDir;
 
-use crate::{example, example_on};
+use crate::{bytes_of, example, example_on};
 
 fn save(texts: &[&[u8]]) -> (TempDir, Vec<PathBuf>) {
     let folder = TempDir::new().unwrap();
     let paths: Vec<_> = (0..texts.len()).map(|index| folder.path().join(format!("text {index}"))).collect();
     paths.iter().zip(texts).for_each(|(path, text)| fs::write(path, text).unwrap());
     (folder, paths)
-}
-
-fn output(command: &mut Command) -> Vec<u8> {
-    let output = command.output().unwrap();
-    assert!(
-        output.status.success() && output.stderr.is_empty(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    output.stdout
 }
 
 fn expected(texts: &[&[u8]], limit: usize) -> Vec<u8> {
@@ -56,25 +46,26 @@ fn agrees_with_a_sequential_count_at_any_number_of_ranks() {
     let (_folder, paths) = save(&texts);
     for ranks in [1, 2, 3, 8] {
         assert!(
-            output(example_on(ranks, "word_count").arg("--all").args(&paths)) == expected(&texts, usize::MAX)
+            bytes_of(example_on(ranks, "word_count").arg("--all").args(&paths))
+                == expected(&texts, usize::MAX)
         );
     }
-    assert!(output(example("word_count").args(&paths)) == expected(&texts, 20));
-    assert!(output(example("word_count").args(["--top", "3"]).args(&paths)) == expected(&texts, 3));
+    assert!(bytes_of(example("word_count").args(&paths)) == expected(&texts, 20));
+    assert!(bytes_of(example("word_count").args(["--top", "3"]).args(&paths)) == expected(&texts, 3));
 }
 
 #[test]
 fn a_share_may_end_at_any_byte() {
     let (_folder, paths) = save(&["\u{feff}a bb  a\r\nbb".as_bytes()]);
     for ranks in [2, 3, 5, 7, 14, 15] {
-        assert_eq!(output(example_on(ranks, "word_count").args(&paths)), b"2\ta\n2\tbb\n");
+        assert_eq!(bytes_of(example_on(ranks, "word_count").args(&paths)), b"2\ta\n2\tbb\n");
     }
 }
 
 #[test]
 fn an_empty_file_has_no_words() {
     let (_folder, paths) = save(&[b""]);
-    assert_eq!(output(example("word_count").args(&paths)), b"");
+    assert_eq!(bytes_of(example("word_count").args(&paths)), b"");
 }
 
 #[test]

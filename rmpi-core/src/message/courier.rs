@@ -21,7 +21,7 @@ const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// The nap while another thread polls. Each waking takes that thread's core for some microseconds.
-const STANDBY: Duration = Duration::from_millis(4);
+pub(super) const STANDBY: Duration = Duration::from_millis(4);
 
 /// Whether another thread has polled since this one last asked. Only a hint, so it orders nothing.
 static OTHERS_POLL: AtomicBool = AtomicBool::new(false);

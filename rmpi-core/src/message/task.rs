@@ -9,6 +9,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::ptr;
+use std::sync::atomic::Ordering;
 use std::task::{self, Poll, RawWaker, RawWakerVTable, Waker};
 
 use super::engine::Engine;
@@ -110,6 +111,7 @@ impl Engine {
                 task.is_service = true;
             }
         });
+        self.watcher.is_beside_courier.store(self.member().system().is_some(), Ordering::Relaxed);
         self.watcher.thread();
         request.detach(Box::new(()));
     }

@@ -3,10 +3,11 @@
 //! A process that awaits nothing never starts it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use super::courier::STANDBY;
 use super::engine::Engine;
 use super::operation::UNATTENDED;
 use crate::sync::watch::{Duty, Watch};
@@ -25,6 +26,8 @@ pub(super) struct Watcher {
     thread: OnceLock<Thread>,
     polls_left: AtomicU32,
     watch: Watch,
+    /// Whether the rank serves other machines. Its naps never end then, and short ones would slow it by a twentieth.
+    pub(super) is_beside_courier: AtomicBool,
 }
 
 impl Watcher {
@@ -93,6 +96,10 @@ impl Duty for Engine {
     }
 
     fn nap(&self) {
-        thread::park_timeout(NAP);
+        thread::park_timeout(if self.watcher.is_beside_courier.load(Ordering::Relaxed) {
+            STANDBY
+        } else {
+            NAP
+        });
     }
 }

@@ -102,7 +102,7 @@ impl<W: Handle> Epoch<W> {
             }))
         };
         if let Some(Ok(epoch)) = begin(&window, targets.as_ref())
-            && window.context.engine().look_for(|| window.late_target().is_none())
+            && window.look_for(|| window.late_target().is_none())
         {
             return Procedure::over(Ok(epoch));
         }
@@ -166,9 +166,7 @@ impl<W: Handle> Exposure<W> {
     #[inline(always)]
     #[doc(alias = "MPI_Win_wait")]
     pub fn wait(mut self) -> Procedure<impl Future<Output = Result<()>> + Send> {
-        let is_over = |window: &mut W| {
-            window.context.engine().look_for(|| window.unfinished_origin(Posted::Yes).is_none())
-        };
+        let is_over = |window: &mut W| window.look_for(|| window.unfinished_origin(Posted::Yes).is_none());
         if self.0.take_if(is_over).is_some() {
             return Procedure::over(Ok(()));
         }
@@ -246,6 +244,12 @@ impl Window {
         // Release pairs with the acquire in `is_level`.
         part.told()[signal].store(count, Ordering::Release);
         self.context.wake(to);
+    }
+
+    /// Looks for signals for a moment. One from another node would come only with a pass.
+    #[inline(always)]
+    fn look_for(&self, have_come: impl FnMut() -> bool) -> bool {
+        self.far.is_none() && self.context.engine().look_for(have_come)
     }
 
     /// Waits until a signal of `rank`'s makes `has_come` true.

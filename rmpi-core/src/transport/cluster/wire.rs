@@ -27,8 +27,17 @@ const PAYLOAD_TAG: c_int = 1;
 /// How many receives of packets are posted. The system MPI copies a packet that finds none.
 const RECEIVES: usize = 4;
 
-/// MPI's counts have 31 bits, so a longer payload is several messages.
-const MAX_MESSAGE: usize = 1 << 30;
+/// A long payload goes in parts, which are all under way at once, so that one's data fills the pauses in the others'
+/// handshakes. Over TCP, shorter parts than these cost more than that gains.
+const LEAST_PART: usize = 512 << 10;
+const USUAL_PARTS: usize = 8;
+/// MPI's counts have 31 bits.
+const LONGEST_PART: usize = 1 << 30;
+
+/// The length of the parts of a payload that has `len` bytes.
+fn part_len(len: usize) -> usize {
+    len.div_ceil((len / LEAST_PART).clamp(1, USUAL_PARTS)).clamp(1, LONGEST_PART)
+}
 
 enum Purpose {
     Send { packet: Packet, synchronous: bool },
@@ -100,10 +109,9 @@ impl Wire {
 
     /// Starts this rank's side of a payload (In order).
     pub(super) fn transfer(&mut self, peer: Peer, payload: Payload, token: Token) {
-        let (rank, comm) = (peer.0 as c_int, self.comm.as_raw());
-        for offset in (0..payload.len).step_by(MAX_MESSAGE) {
-            let (bytes, count) =
-                (payload.start.wrapping_add(offset).cast(), MAX_MESSAGE.min(payload.len - offset));
+        let (rank, comm, step) = (peer.0 as c_int, self.comm.as_raw(), part_len(payload.len));
+        for offset in (0..payload.len).step_by(step) {
+            let (bytes, count) = (payload.start.wrapping_add(offset).cast(), step.min(payload.len - offset));
             // SAFETY: the payload's maker lends its bytes until the token is reported; Alive.
             let part = request(|request| unsafe {
                 let (count, byte) = (count as c_int, ffi::RSMPI_UINT8_T);
@@ -113,7 +121,7 @@ impl Wire {
                     ffi::MPI_Isend(bytes, count, byte, rank, PAYLOAD_TAG, comm, request)
                 }
             });
-            self.add(part, Purpose::Transfer { token, in_parts: payload.len > MAX_MESSAGE });
+            self.add(part, Purpose::Transfer { token, in_parts: payload.len > step });
         }
     }
 

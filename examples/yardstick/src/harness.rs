@@ -4,8 +4,13 @@ use std::time::Instant;
 
 use rmpi_safe::prelude::*;
 
-const TRIALS: usize = 7;
-const TRIAL_SECONDS: f64 = 0.01;
+/// How long a case is measured.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    pub(crate) trials: usize,
+    /// The least that one trial takes.
+    pub(crate) seconds: f64,
+}
 
 /// One line of the output.
 #[derive(Clone, Copy)]
@@ -24,12 +29,13 @@ pub(crate) fn median(mut figures: Vec<f64>) -> f64 {
 /// What every case runs in.
 pub(crate) struct Harness {
     pub(crate) world: SimpleCommunicator,
+    pub(crate) pace: Pace,
     filter: String,
 }
 
 impl Harness {
     pub(crate) fn new(world: SimpleCommunicator, filter: String) -> Self {
-        Self { world, filter }
+        Self { world, pace: Pace { trials: 7, seconds: 0.01 }, filter }
     }
 
     /// Whether the command line asks for the case with this name.
@@ -50,12 +56,13 @@ impl Harness {
     /// Prints the median of several trials. `run` gets the number of rounds to do, which doubles until a trial
     /// is long enough. Collective.
     pub(crate) fn measure(&self, case: Case, mut run: impl FnMut(usize) -> Result<()>) -> Result<()> {
-        let mut rounds = 1;
+        let (Pace { trials, seconds: least }, mut rounds) = (self.pace, 1);
         self.trial(&mut run, rounds)?;
-        while self.trial(&mut run, rounds)? < TRIAL_SECONDS {
+        // One long trial may have been an interruption, so it takes two.
+        while self.trial(&mut run, rounds)? < least || self.trial(&mut run, rounds)? < least {
             rounds *= 2;
         }
-        let seconds = (0..TRIALS).map(|_| self.trial(&mut run, rounds)).collect::<Result<Vec<_>>>()?;
+        let seconds = (0..trials).map(|_| self.trial(&mut run, rounds)).collect::<Result<Vec<_>>>()?;
         self.report(case.name, case.bytes, median(seconds) / (rounds * case.operations) as f64);
         Ok(())
     }

@@ -211,7 +211,8 @@ impl Member {
         Ok(self.guests.own.get_or_init(|| own).0)
     }
 
-    fn spans_nodes(&self) -> bool {
+    /// Whether some rank of the job runs on another node than this one.
+    pub(crate) fn spans_nodes(&self) -> bool {
         (0..self.size() as u32).any(|rank| !self.is_near(Peer(rank)))
     }
 

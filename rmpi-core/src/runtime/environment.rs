@@ -23,6 +23,12 @@ pub fn time() -> Duration {
     machine::clock()
 }
 
+/// Whether [`time`] reads one clock on all ranks, as it does if they share a node. Known once initialized.
+#[doc(alias = "MPI_WTIME_IS_GLOBAL")]
+pub fn time_is_global() -> Option<bool> {
+    member().map(|member| !member.spans_nodes())
+}
+
 /// The step of [`time`].
 #[doc(alias = "MPI_Wtick")]
 pub fn time_resolution() -> Duration {

@@ -21,10 +21,10 @@ pub trait PredefinedAttributes: Communicator {
         ids::Rank::ANY.0
     }
 
-    /// Whether [`time`](crate::time) reads one clock on all ranks. It does, since they share a machine.
+    /// Whether [`time`](crate::time) reads one clock on all ranks. It does unless the job spans nodes.
     #[doc(alias = "MPI_WTIME_IS_GLOBAL")]
     fn time_is_global(&self) -> bool {
-        true
+        environment::time_is_global().expect("MPI is initialized if there is a communicator")
     }
 
     /// How many ranks could usefully run: the number of cores that the job may use, or of ranks if that is more.

@@ -320,16 +320,18 @@ fn threads_that_race_agree_on_one_value_and_delete_each_once(world: SimpleCommun
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 4)]
+#[rmpi_safe::test(ranks = 4, nodes = [0, 0, 1, 1])]
 fn every_communicator_answers_the_predefined_attributes(world: SimpleCommunicator) -> Result<()> {
     let half = world.split_by_color(Color::with_value(world.rank() % 2)).unwrap();
+    let is_one_node = world.split_shared(0).size() == world.size();
     for comm in [&world, &half, &SimpleCommunicator::self_comm()] {
         let largest = comm.tag_upper_bound();
         assert!(largest >= 32767 && largest == world.tag_upper_bound());
         comm.send_to(comm.rank(), largest, &1u8)?;
         assert_eq!(comm.receive_from::<u8>(comm.rank(), ANY_TAG)?.1.tag(), largest);
         assert_eq!((comm.io_rank(), comm.app_number()), (ANY_SOURCE, 0));
-        assert!(comm.universe_size() >= 4 && comm.time_is_global());
+        assert!(comm.universe_size() >= 4);
+        assert_eq!(comm.time_is_global(), is_one_node);
     }
     let mut times = [0.0; 4];
     world.all_gather_into(&rmpi_safe::time(), &mut times[..]);

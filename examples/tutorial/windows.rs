@@ -32,13 +32,15 @@ ANCHOR_END: fences_prints */
 
 // ANCHOR: neighbours
 fn neighbours(world: &SimpleCommunicator) -> Result<()> {
-    let (rank, size) = (world.rank(), world.size());
-    let (left, right) = ((rank + size - 1) % size, (rank + 1) % size);
+    let rank = world.rank();
+    let left = (rank > 0).then_some(rank - 1);
+    let right = (rank + 1 < world.size()).then_some(rank + 1);
+    let partners: Vec<Rank> = left.into_iter().chain(right).collect();
     // This rank's cell, between places for its neighbours' cells.
     let mut row = Window::from_vec(world, vec![0, 10 + rank, 0])?;
 
-    let exposure = row.post(&[left, right])?;
-    let epoch = row.start(&[left, right])?;
+    let exposure = row.post(&partners)?;
+    let epoch = row.start(&partners)?;
     epoch.put(left, 2, &Own(1..2))?;
     epoch.put(right, 0, &Own(1..2))?;
     epoch.close()?;
@@ -50,10 +52,10 @@ fn neighbours(world: &SimpleCommunicator) -> Result<()> {
 // ANCHOR_END: neighbours
 
 /* ANCHOR: neighbours_prints
-rank 0 has [13, 10, 11]
+rank 0 has [0, 10, 11]
 rank 1 has [10, 11, 12]
 rank 2 has [11, 12, 13]
-rank 3 has [12, 13, 10]
+rank 3 has [12, 13, 0]
 ANCHOR_END: neighbours_prints */
 
 // ANCHOR: tickets

@@ -1,7 +1,7 @@
 //! Receives that wait for a message.
 //!
 //! Most messages are for the oldest receive, so new receives stay in a plain queue. One moves to the hash
-//! table only when a message passes it by, which keeps matching constant in time at any depth.
+//! table only when a message passes it and several others by, which keeps matching constant in time at any depth.
 //!
 //! Invariant: every receive in the table is older than every receive in the queue.
 
@@ -11,6 +11,9 @@ use super::operation::OperationId;
 
 /// The least number of receives that join the queue between two moves of it.
 const BATCH: usize = 128;
+
+/// Searching this many receives costs less than moving one to the table and back.
+const FEW: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Posted {
@@ -74,13 +77,29 @@ impl Posted {
         {
             return Some(receive);
         }
+        let &(ref wanted, receive) = self.queue.get(self.front)?;
+        if wanted.admits(message) {
+            self.front += 1;
+            return Some(receive);
+        }
+        self.take_from_queue(message)
+    }
+
+    #[inline(never)]
+    fn take_from_queue(&mut self, message: Envelope) -> Option<OperationId> {
         loop {
-            let &(ref wanted, receive) = self.queue.get(self.front)?;
-            if wanted.admits(message) {
+            let waiting = &mut self.queue[self.front..];
+            if let Some(index) = waiting.iter().take(FEW).position(|(wanted, _)| wanted.admits(message)) {
+                // Those that it passes move up, and keep their order.
+                let receive = waiting[index].1;
+                (0..index).rev().for_each(|passed| waiting[passed + 1] = waiting[passed]);
                 self.front += 1;
                 return Some(receive);
             }
-            self.table_oldest();
+            if waiting.len() <= FEW {
+                return None;
+            }
+            (0..FEW).for_each(|_| self.table_oldest());
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each case prints `name<TAB>bytes<TAB>nanoseconds per operation`. The filter `none` only starts the ranks,
 //! meets at one barrier and ends, so that run's wall time is the cost of a launch.
 
+mod apps;
 mod awaited;
 mod coll;
 mod harness;
@@ -25,8 +26,13 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     if filter.starts_with("io/") {
         return Ok(io::run(&Harness::new(world, filter))?);
     }
+    if filter.starts_with("app/") {
+        return Ok(apps::run(&Harness::new(world, filter))?);
+    }
     if world.size() % 2 != 0 {
-        return Err(format!("all cases but io/ need an even number of ranks, not {}", world.size()).into());
+        return Err(
+            format!("all cases but io/ and app/ need an even number of ranks, not {}", world.size()).into()
+        );
     }
     if filter == "none" {
         world.barrier();
@@ -40,5 +46,6 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     io::run(&harness)?;
     awaited::run(&harness)?;
     waiting::run(&harness)?;
+    apps::run(&harness)?;
     Ok(())
 }

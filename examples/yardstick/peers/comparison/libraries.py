@@ -40,7 +40,7 @@ def build_peers(programs):
         headers = CACHE / ("mpich" if name == "intel" else name) / "include"  # Intel MPI has MPICH's ABI
         for program in programs:
             compile_c(program, f"{program}-{name}", f"-I{headers}", f"-L{lib}", f"-Wl,-rpath,{lib}", "-lmpi",
-                      "-Wl,--allow-shlib-undefined")
+                      "-lm", "-Wl,--allow-shlib-undefined")
 
 
 def build(programs):

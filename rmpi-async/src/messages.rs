@@ -113,7 +113,7 @@ impl AsyncComm {
     /// the future changes nothing.
     #[track_caller]
     pub fn probe(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Completion<Status> {
-        let source = source.into().map_or(ids::Rank::NULL, ids::Rank);
+        let source = ids::Rank::or_null(source);
         let probing = message::Context::probing(self.blocking().as_core().clone(), source, ids::Tag(tag));
         Completion::stopping(self.site(), probing.map(Status::from_raw))
     }
@@ -148,7 +148,7 @@ impl AsyncComm {
         tag: Tag,
         landing: L,
     ) -> Result<Reception<L>> {
-        let source = source.into().map_or(ids::Rank::NULL, ids::Rank);
+        let source = ids::Rank::or_null(source);
         self.blocking().as_core().start_reception(source, ids::Tag(tag), landing)
     }
 }

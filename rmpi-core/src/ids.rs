@@ -23,6 +23,12 @@ impl Rank {
         Self(index as i32)
     }
 
+    /// A partner that the program has given, for whom `None` is [`NULL`](Self::NULL).
+    #[inline(always)]
+    pub fn or_null(rank: impl Into<Option<i32>>) -> Self {
+        rank.into().map_or(Self::NULL, Self)
+    }
+
     /// This rank as an index. Negative ranks give indices that no group has.
     #[inline]
     pub fn index(self) -> usize {

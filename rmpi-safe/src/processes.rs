@@ -21,7 +21,7 @@ use crate::request::OwnedRequest;
 use crate::topology::{Communicator, CommunicatorHandle, InterCommunicator, Rank};
 
 fn owning(comm: Comm) -> InterCommunicator {
-    InterCommunicator(CommunicatorHandle::owned(comm))
+    InterCommunicator(CommunicatorHandle::owning(comm))
 }
 
 /// The address of a [`Port`]. Its text is one short word, which `parse` takes back.

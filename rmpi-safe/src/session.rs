@@ -170,7 +170,7 @@ impl Session {
     ) -> Result<OwnedRequest<Option<InterCommunicator>>> {
         let [local, remote] = [local, remote].map(|(group, leader)| (group.as_core(), ids::Rank(leader)));
         let founder = self.core.founder(tag, info).on(&self.core).at_caller()?;
-        let own = |comm: Option<Comm>| comm.map(|comm| InterCommunicator(CommunicatorHandle::owned(comm)));
+        let own = |comm: Option<Comm>| comm.map(|comm| InterCommunicator(CommunicatorHandle::owning(comm)));
         OwnedRequest::of(&self.core, founder.create_inter(local, remote).map(own).start()).at_caller()
     }
 

@@ -1,6 +1,6 @@
 //! Reduction operators.
 //!
-//! An [`Operator`] is predefined (an [`Op`]) or a user's function. Bound to a datatype it is a [`Reducer`],
+//! An [`Operator`] is predefined (an [`Op`]) or a user's function. Bound to a datatype it is a `Reducer`,
 //! which collectives run on packed bytes. One-sided accumulates use [`Op::kernel`] and [`Op::apply_bytes`].
 
 mod arithmetic;
@@ -17,4 +17,4 @@ pub use kernel::AccumulateKernel;
 pub use operator::Operator;
 pub use pair::value_index;
 pub use predefined::Op;
-pub use reducer::Reducer;
+pub(crate) use reducer::Reducer;

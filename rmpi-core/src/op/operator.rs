@@ -65,7 +65,7 @@ impl Operator {
     /// # Errors
     /// `Op` if the operator does not fit the type, or is `Replace` or `NoOp`.
     #[inline]
-    pub fn bind(&self, layout: &Layout) -> Result<Reducer> {
+    pub(crate) fn bind(&self, layout: &Layout) -> Result<Reducer> {
         match &self.0 {
             &Kind::Predefined(op) => {
                 ensure!(op.is_commutative(), Op, "the operator {op} is for one-sided accumulates only");
@@ -79,7 +79,8 @@ impl Operator {
     /// Sets `right = left op right`, element by element.
     ///
     /// # Errors
-    /// `Type` or `Count` if the buffers differ in their types or lengths, and as for [`bind`](Self::bind).
+    /// `Type` or `Count` if the buffers differ in their types or lengths, and `Op` if the operator does not fit
+    /// the type, or is `Replace` or `NoOp`.
     #[doc(alias = "MPI_Reduce_local")]
     pub fn reduce_local(&self, left: Buffer<'_>, mut right: BufferMut<'_>) -> Result<()> {
         /// About how many bytes of a scattered buffer are packed at a time.

@@ -7,7 +7,7 @@ use super::user::UserReducer;
 ///
 /// Every method panics unless its slices have one length, a multiple of [`granule`](Self::granule).
 #[derive(Clone)]
-pub struct Reducer(Kind);
+pub(crate) struct Reducer(Kind);
 
 #[derive(Clone)]
 enum Kind {
@@ -25,19 +25,10 @@ impl Reducer {
         }
     }
 
-    /// Whether operands may be combined in any order.
-    #[inline]
-    pub fn is_commutative(&self) -> bool {
-        match &self.0 {
-            Kind::Predefined(_) => true,
-            Kind::User(user) => user.is_commutative(),
-        }
-    }
-
     /// Sets `right = left op right`.
     #[inline]
     #[track_caller]
-    pub fn fold(&self, left: &[u8], right: &mut [u8]) {
+    pub(crate) fn fold(&self, left: &[u8], right: &mut [u8]) {
         self.check(left.len(), right.len());
         match &self.0 {
             Kind::Predefined(kernel) => kernel.fold(left, right),
@@ -59,7 +50,7 @@ impl Reducer {
     /// Sets `out = left op right`.
     #[inline]
     #[track_caller]
-    pub fn combine(&self, left: &[u8], right: &[u8], out: &mut [u8]) {
+    pub(crate) fn combine(&self, left: &[u8], right: &[u8], out: &mut [u8]) {
         self.check(left.len(), right.len());
         self.check(left.len(), out.len());
         match &self.0 {

@@ -61,10 +61,6 @@ impl UserReducer {
         self.datatype.size().max(1)
     }
 
-    pub(super) fn is_commutative(&self) -> bool {
-        self.user.commutative
-    }
-
     /// Sets `right = left op right`. Both are whole elements, of one length.
     pub(super) fn fold(&self, left: &[u8], right: &mut [u8]) {
         let layout = &*self.datatype;

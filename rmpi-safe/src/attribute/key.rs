@@ -69,7 +69,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     }
 
     #[inline]
-    fn core(&self) -> &attribute::Key<K, T> {
+    fn as_core(&self) -> &attribute::Key<K, T> {
         self.0.get_or_init(|| attribute::Key::new(None, None))
     }
 
@@ -77,7 +77,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     #[inline]
     #[doc(alias("MPI_Comm_get_attr", "MPI_Win_get_attr", "MPI_Type_get_attr"))]
     pub fn get(&self, object: &(impl Carrier<K> + ?Sized)) -> Option<Arc<T>> {
-        self.core().get(&object.host())
+        self.as_core().get(&object.host())
     }
 
     /// A copy of the object's value under this key. Unlike [`get`](Self::get) it counts no reference.
@@ -86,7 +86,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     where
         T: Copy,
     {
-        self.core().get_copy(&object.host())
+        self.as_core().get_copy(&object.host())
     }
 
     /// Deletes the object's value under this key, if it has one, and stores `value`.
@@ -96,7 +96,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     #[track_caller]
     #[doc(alias("MPI_Comm_set_attr", "MPI_Win_set_attr", "MPI_Type_set_attr"))]
     pub fn set(&self, object: &(impl Carrier<K> + ?Sized), value: T) -> Result<()> {
-        self.core().set(&object.host(), value).on(&*object.host()).at_caller()
+        self.as_core().set(&object.host(), value).on(&*object.host()).at_caller()
     }
 
     /// The object's value under this key, after storing what `make` gives if it has none.
@@ -113,7 +113,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
         object: &(impl Carrier<K> + ?Sized),
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        self.core().get_or_insert_with(&object.host(), make).on(&*object.host()).at_caller()
+        self.as_core().get_or_insert_with(&object.host(), make).on(&*object.host()).at_caller()
     }
 
     /// Deletes the object's value under this key. Returns whether it had one.
@@ -123,7 +123,7 @@ impl<K: Kind, T: Send + Sync + 'static> Key<K, T> {
     #[track_caller]
     #[doc(alias("MPI_Comm_delete_attr", "MPI_Win_delete_attr", "MPI_Type_delete_attr"))]
     pub fn delete(&self, object: &(impl Carrier<K> + ?Sized)) -> Result<bool> {
-        self.core().delete(&object.host()).on(&*object.host()).at_caller()
+        self.as_core().delete(&object.host()).on(&*object.host()).at_caller()
     }
 }
 
@@ -135,6 +135,6 @@ impl<K: Kind, T: Send + Sync + 'static> Default for Key<K, T> {
 
 impl<K: Kind, T: Send + Sync + 'static> fmt::Debug for Key<K, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.core().fmt(f)
+        self.as_core().fmt(f)
     }
 }

@@ -16,11 +16,6 @@ use crate::error::{AtCaller, On, Result};
 use crate::request::{OnDrop, OwnedRequest, PersistentRequest};
 use crate::topology::{Communicator, Rank};
 
-#[inline]
-fn partner(rank: impl Into<Option<Rank>>) -> ids::Rank {
-    rank.into().map_or(ids::Rank::NULL, ids::Rank)
-}
-
 /// Concludes an owned receive.
 pub(super) fn with_buffer<B>(buffer: B, outcome: Result<message::Status>) -> Result<(B, Status)> {
     Ok((buffer, Status(outcome?)))
@@ -36,9 +31,9 @@ impl Route {
     pub fn new(destination: impl Into<Option<Rank>>, source: impl Into<Option<Rank>>) -> Self {
         let tag = ids::Tag(0);
         Self(message::Route {
-            destination: partner(destination),
+            destination: ids::Rank::or_null(destination),
             send_tag: tag,
-            source: partner(source),
+            source: ids::Rank::or_null(source),
             receive_tag: tag,
         })
     }
@@ -104,7 +99,7 @@ pub trait Messages: Communicator {
         data: &B,
     ) -> Result<()> {
         self.as_core()
-            .send(partner(destination), ids::Tag(tag), mode, lower(data))
+            .send(ids::Rank::or_null(destination), ids::Tag(tag), mode, lower(data))
             .on(self.as_core())
             .at_caller()
     }
@@ -123,7 +118,9 @@ pub trait Messages: Communicator {
         source: impl Into<Option<Rank>>,
         tag: Tag,
     ) -> Result<(Vec<T>, Status)> {
-        arrival::vector(self.as_core(), partner(source), ids::Tag(tag)).on(self.as_core()).at_caller()
+        arrival::vector(self.as_core(), ids::Rank::or_null(source), ids::Tag(tag))
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// Receives a message into `buffer`, which may be longer.
@@ -137,7 +134,7 @@ pub trait Messages: Communicator {
         buffer: &mut B,
     ) -> Result<Status> {
         self.as_core()
-            .receive(partner(source), ids::Tag(tag), lower_mut(buffer))
+            .receive(ids::Rank::or_null(source), ids::Tag(tag), lower_mut(buffer))
             .map(Status)
             .on(self.as_core())
             .at_caller()
@@ -147,7 +144,11 @@ pub trait Messages: Communicator {
     #[track_caller]
     #[doc(alias = "MPI_Probe")]
     fn probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Status> {
-        self.as_core().probe(partner(source), ids::Tag(tag)).map(Status).on(self.as_core()).at_caller()
+        self.as_core()
+            .probe(ids::Rank::or_null(source), ids::Tag(tag))
+            .map(Status)
+            .on(self.as_core())
+            .at_caller()
     }
 
     /// [`probe_from`](Self::probe_from), if that needs no waiting.
@@ -156,7 +157,7 @@ pub trait Messages: Communicator {
     fn try_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Option<Status>> {
         Ok(self
             .as_core()
-            .try_probe(partner(source), ids::Tag(tag))
+            .try_probe(ids::Rank::or_null(source), ids::Tag(tag))
             .on(self.as_core())
             .at_caller()?
             .map(Status))
@@ -167,7 +168,7 @@ pub trait Messages: Communicator {
     #[doc(alias = "MPI_Mprobe")]
     fn matched_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Message> {
         let comm = self.as_core();
-        Ok(Message::new(comm, comm.claim(partner(source), ids::Tag(tag)).on(comm).at_caller()?))
+        Ok(Message::new(comm, comm.claim(ids::Rank::or_null(source), ids::Tag(tag)).on(comm).at_caller()?))
     }
 
     /// [`matched_probe_from`](Self::matched_probe_from), if that needs no waiting.
@@ -175,7 +176,7 @@ pub trait Messages: Communicator {
     #[doc(alias = "MPI_Improbe")]
     fn try_matched_probe_from(&self, source: impl Into<Option<Rank>>, tag: Tag) -> Result<Option<Message>> {
         let comm = self.as_core();
-        let claimed = comm.try_claim(partner(source), ids::Tag(tag)).on(comm).at_caller()?;
+        let claimed = comm.try_claim(ids::Rank::or_null(source), ids::Tag(tag)).on(comm).at_caller()?;
         Ok(claimed.map(|claimed| Message::new(comm, claimed)))
     }
 
@@ -254,7 +255,7 @@ pub trait Messages: Communicator {
         tag: Tag,
         data: B,
     ) -> Result<OwnedRequest<B>> {
-        let (context, destination) = (self.as_core(), partner(destination));
+        let (context, destination) = (self.as_core(), ids::Rank::or_null(destination));
         // SAFETY: Owned.
         let start =
             |data: &mut B| unsafe { context.start_send(destination, ids::Tag(tag), mode, lower(data)) };
@@ -293,7 +294,7 @@ pub trait Messages: Communicator {
         tag: Tag,
         buffer: B,
     ) -> Result<OwnedRequest<(B, Status)>> {
-        let (context, source) = (self.as_core(), partner(source));
+        let (context, source) = (self.as_core(), ids::Rank::or_null(source));
         // SAFETY: Owned.
         let start =
             |buffer: &mut B| unsafe { context.start_receive(source, ids::Tag(tag), lower_mut(buffer)) };
@@ -343,7 +344,8 @@ pub trait Messages: Communicator {
         tag: Tag,
         data: B,
     ) -> Result<PersistentRequest<B>> {
-        let (comm, destination, tag) = (self.as_core().clone(), partner(destination), ids::Tag(tag));
+        let (comm, destination, tag) =
+            (self.as_core().clone(), ids::Rank::or_null(destination), ids::Tag(tag));
         comm.check_send(destination, tag).on(self.as_core()).at_caller()?;
         // SAFETY: Owned.
         let start = move |data: &mut B| unsafe { comm.start_send(destination, tag, mode, lower(data)) };
@@ -359,7 +361,7 @@ pub trait Messages: Communicator {
         tag: Tag,
         buffer: B,
     ) -> Result<PersistentRequest<B>> {
-        let (comm, source, tag) = (self.as_core().clone(), partner(source), ids::Tag(tag));
+        let (comm, source, tag) = (self.as_core().clone(), ids::Rank::or_null(source), ids::Tag(tag));
         comm.check_receive(source, tag).on(self.as_core()).at_caller()?;
         // SAFETY: Owned.
         let start = move |buffer: &mut B| unsafe { comm.start_receive(source, tag, lower_mut(buffer)) };
@@ -381,7 +383,7 @@ pub trait Messages: Communicator {
         partitions: usize,
     ) -> Result<PartitionedSend<T>> {
         let comm = self.as_core();
-        PartitionedSend::new(comm, (partner(destination), ids::Tag(tag)), data, partitions)
+        PartitionedSend::new(comm, (ids::Rank::or_null(destination), ids::Tag(tag)), data, partitions)
             .on(comm)
             .at_caller()
     }
@@ -398,7 +400,7 @@ pub trait Messages: Communicator {
         partitions: usize,
     ) -> Result<PartitionedReceive<T>> {
         let comm = self.as_core();
-        PartitionedReceive::new(comm, (partner(source), ids::Tag(tag)), buffer, partitions)
+        PartitionedReceive::new(comm, (ids::Rank::or_null(source), ids::Tag(tag)), buffer, partitions)
             .on(comm)
             .at_caller()
     }

@@ -118,7 +118,7 @@ impl CartesianCommunicator {
     #[track_caller]
     #[doc(alias = "MPI_Cart_sub")]
     pub fn subgroup(&self, retain: &[bool]) -> Self {
-        Self(CommunicatorHandle::owned(
+        Self(CommunicatorHandle::owning(
             self.as_core().slice_cartesian(retain).wait().on(self.as_core()).or_panic(),
         ))
     }

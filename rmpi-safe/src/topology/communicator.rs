@@ -57,7 +57,7 @@ pub trait Communicator: AsHandle {
     /// The same communicator in `rmpi-core`'s terms.
     #[inline]
     fn as_core(&self) -> &Comm {
-        self.as_handle().core()
+        self.as_handle().as_core()
     }
 
     /// How many ranks a message can be addressed to: the remote group's in an intercommunicator.
@@ -233,7 +233,7 @@ pub trait Communicator: AsHandle {
         let _ = reorder;
         let comm =
             self.as_core().create_cartesian(grid(dims, periods)).wait().on(self.as_core()).or_panic()?;
-        Some(CartesianCommunicator(CommunicatorHandle::owned(comm)))
+        Some(CartesianCommunicator(CommunicatorHandle::owning(comm)))
     }
 
     /// The rank that this process would have in such a grid, if any.

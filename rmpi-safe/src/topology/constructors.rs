@@ -123,7 +123,7 @@ pub trait CommunicatorConstructors: Communicator {
             .wait()
             .on(self.as_core())
             .at_caller()?;
-        Ok(InterCommunicator(CommunicatorHandle::owned(comm)))
+        Ok(InterCommunicator(CommunicatorHandle::owning(comm)))
     }
 
     /// A communicator in which rank `r` has the `r`th list as its neighbours, or `None` for ranks without a list.
@@ -136,7 +136,7 @@ pub trait CommunicatorConstructors: Communicator {
         neighbors: &[impl AsRef<[Rank]>],
     ) -> Result<Option<GraphCommunicator>> {
         let comm = self.as_core().create_graph(graph(neighbors)).wait().on(self.as_core()).at_caller()?;
-        Ok(comm.map(|comm| GraphCommunicator(CommunicatorHandle::owned(comm))))
+        Ok(comm.map(|comm| GraphCommunicator(CommunicatorHandle::owning(comm))))
     }
 
     /// The rank that this process would have in that communicator, if any. It is local.
@@ -167,7 +167,7 @@ pub trait CommunicatorConstructors: Communicator {
             .wait()
             .on(self.as_core())
             .at_caller()?;
-        Ok(DistributedGraphCommunicator(CommunicatorHandle::owned(comm)))
+        Ok(DistributedGraphCommunicator(CommunicatorHandle::owning(comm)))
     }
 
     /// A communicator with the directed graph of all the edges that any rank passes.
@@ -184,7 +184,7 @@ pub trait CommunicatorConstructors: Communicator {
         let edges = edges.into_iter().map(Into::into).collect();
         let comm =
             self.as_core().create_distributed_graph(edges, info).wait().on(self.as_core()).at_caller()?;
-        Ok(DistributedGraphCommunicator(CommunicatorHandle::owned(comm)))
+        Ok(DistributedGraphCommunicator(CommunicatorHandle::owning(comm)))
     }
 }
 

@@ -30,7 +30,7 @@ pub struct CommunicatorHandle {
 impl CommunicatorHandle {
     /// The one handle that frees a new communicator.
     #[inline]
-    pub(crate) fn owned(comm: Comm) -> Self {
+    pub(crate) fn owning(comm: Comm) -> Self {
         Self { comm, owned: true, pins: Pins::default() }
     }
 
@@ -40,7 +40,7 @@ impl CommunicatorHandle {
     }
 
     #[inline]
-    pub(crate) fn core(&self) -> &Comm {
+    pub(crate) fn as_core(&self) -> &Comm {
         &self.comm
     }
 
@@ -175,7 +175,7 @@ macro_rules! communicators {
                 // SAFETY: the caller's promise (Address).
                 let comm = unsafe { Comm::from_ptr(std::ptr::with_exposed_provenance(raw.0)) };
                 let is_kind: fn(&Comm) -> bool = $is_kind;
-                is_kind(&comm).then(|| Self(CommunicatorHandle::owned(comm)))
+                is_kind(&comm).then(|| Self(CommunicatorHandle::owning(comm)))
             }
         }
 

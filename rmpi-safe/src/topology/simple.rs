@@ -45,7 +45,7 @@ pub enum IntoTopology {
 impl SimpleCommunicator {
     #[inline]
     pub(crate) fn owning(comm: Comm) -> Self {
-        Self(CommunicatorHandle::owned(comm))
+        Self(CommunicatorHandle::owning(comm))
     }
 
     /// The communicator of all ranks.

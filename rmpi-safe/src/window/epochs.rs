@@ -96,7 +96,7 @@ impl<T: Plain, K> Window<T, K> {
     #[track_caller]
     #[doc(alias = "MPI_Win_lock")]
     pub fn lock(&self, rank: impl Into<Option<Rank>>, kind: LockKind) -> Result<Locked<'_, T, K>> {
-        let rank = rank.into().map_or(ids::Rank::NULL, ids::Rank);
+        let rank = ids::Rank::or_null(rank);
         Ok(Locked(
             Epoch::lock(&**self.as_core(), rank, kind, Asserts::NONE)
                 .wait()

@@ -50,7 +50,7 @@ impl Spot<'_> {
 
     #[inline(always)]
     fn at(rank: Option<Rank>, displacement: isize) -> Self {
-        Self { place: Place { rank: rank.map_or(ids::Rank::NULL, ids::Rank), displacement }, shape: None }
+        Self { place: Place { rank: ids::Rank::or_null(rank), displacement }, shape: None }
     }
 }
 

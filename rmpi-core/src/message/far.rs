@@ -8,14 +8,24 @@
 //! does not let go of the buffer before. That report needs no call from the peer's program, as its courier is enough.
 #![expect(unsafe_code)]
 
+use std::future::poll_fn;
+use std::pin::pin;
+
+use super::context::Context;
 use super::courier::Courier;
 use super::engine::Engine;
-use super::exchange::Exchange;
+use super::envelope::Envelope;
+use super::exchange::{Exchange, cost};
+use super::frame::Frame;
 use super::operation::{OperationId, Work};
+use super::outbound::ONE_FRAME;
 use super::status::Status;
 use crate::datatype::{Buffer, BufferMut};
-use crate::ids::Peer;
+use crate::ids::{Peer, Rank, Tag};
 use crate::transport::{Cluster, News, Payload, Token};
+
+/// These take about as long as a turn of another rank's on the core would.
+const INSISTENT_POLLS: u32 = 4;
 
 /// Sends contiguous `data` of the send `id`, which is on the wire from now on.
 pub(super) fn lend_data(cluster: &mut Cluster, peer: Peer, id: OperationId, data: Buffer<'_>) {
@@ -50,7 +60,49 @@ impl Work {
     }
 }
 
+impl Engine {
+    /// Awaits a step across machines during which this node's other ranks can only wait. Where those share our core,
+    /// it polls a few times before it first lets them have that.
+    pub(crate) async fn keeping_the_core<T>(&self, step: impl Future<Output = T>) -> T {
+        let is_worthwhile = self.is_crowded() && self.member().system().is_some();
+        let (mut step, mut polls) = (pin!(step), 0..if is_worthwhile { INSISTENT_POLLS } else { 0 });
+        poll_fn(|context| {
+            loop {
+                let poll = step.as_mut().poll(context);
+                if poll.is_ready() || polls.next().is_none() {
+                    return poll;
+                }
+                self.change(|exchange| exchange.advanced |= exchange.pass());
+            }
+        })
+        .await
+    }
+}
+
+impl Context {
+    /// Like [`try_send`](Self::try_send), for a checked tag and a checked rank on another machine.
+    pub(crate) fn try_send_far(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
+        let envelope = Envelope { context: self.id(), source: self.rank(), tag };
+        self.engine().lock().try_send_far(self.targets().peer(destination.index()), envelope, data)
+    }
+}
+
 impl Exchange {
+    #[inline(always)]
+    fn try_send_far(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
+        let Some(cluster) = self.transport.cluster_to(peer) else { return false };
+        let Some(link) = self.protocol.links.existing(peer) else { return false };
+        if data.len() > ONE_FRAME || link.credit < cost(data.len()) || !link.ordered.is_empty() {
+            return false;
+        }
+        let header = Frame::Message { envelope, signature: data.signature(), len: data.len() }.encode();
+        let Some(payload) = cluster.add_frame(peer, header, data.len()) else { return false };
+        data.pack(0, payload);
+        cluster.dispatch();
+        link.credit -= cost(data.len());
+        true
+    }
+
     /// Handles what has come from other machines, up to one packet of frames. Returns whether anything had.
     #[inline(always)]
     pub(super) fn pass_far(&mut self) -> bool {

@@ -137,6 +137,11 @@ impl<'a> Tiers<'a> {
         Box::pin(messages::perform(self.link.among(&self.map.leaders), &mut call)).await
     }
 
+    /// The same, once the node's other ranks have come and wait for its result.
+    async fn across_while_awaited(&mut self, call: Collective<'_>) -> Result<()> {
+        self.link.context.engine().keeping_the_core(self.across(call)).await
+    }
+
     /// Copies the leader's buffer to its node's other ranks.
     async fn spread(&mut self, buffer: BufferMut<'_>) -> Result<()> {
         self.locally(Collective::Broadcast { root: LEADER, buffer }).await

@@ -16,7 +16,7 @@ fn scaled(range: Range<usize>, unit: usize) -> Range<usize> {
 impl Tiers<'_> {
     pub(super) async fn barrier(&mut self) -> Result<()> {
         self.collect(Buffer::empty()).await?;
-        self.across(Collective::Barrier).await?;
+        self.across_while_awaited(Collective::Barrier).await?;
         self.spread(BufferMut::empty()).await
     }
 

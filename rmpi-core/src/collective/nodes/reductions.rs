@@ -19,7 +19,8 @@ impl Tiers<'_> {
 
     pub(super) async fn all_reduce(&mut self, reduction: &mut Reduction<'_>) -> Result<()> {
         self.locally(Collective::Reduce { root: LEADER, reduction: reduction.reborrow() }).await?;
-        self.across(Collective::AllReduce(Reduction { send: None, ..reduction.reborrow() })).await?;
+        self.across_while_awaited(Collective::AllReduce(Reduction { send: None, ..reduction.reborrow() }))
+            .await?;
         self.spread(reduction.receive.reborrow()).await
     }
 

@@ -204,6 +204,27 @@ impl Route<'_> {
     }
 }
 
+impl Checked<'_> {
+    /// Its operand and the room for what it fetches, if those are short, and adjacent bytes as its target is.
+    fn as_one_order(&mut self) -> Option<(&[u8], Option<&mut [u8]>)> {
+        let Plot { deed, shape, len, .. } = self.plot;
+        if !(shape.layout.is_dense() && (1..=INLINE_BYTES).contains(&len)) {
+            return None;
+        }
+        let operand = match &self.source {
+            None => &[],
+            Some(End::Private(buffer)) => &buffer.as_bytes()?[..deed.operand_len(len)],
+            Some(End::Window(_)) => return None,
+        };
+        let sink = match &mut self.sink {
+            None => None,
+            Some(End::Private(buffer)) => Some(&mut buffer.as_bytes_mut()?[..len]),
+            Some(End::Window(_)) => return None,
+        };
+        Some((operand, sink))
+    }
+}
+
 /// How far [`Epoch::step`] has taken a transfer.
 #[derive(Debug, Default)]
 pub struct Cursor {
@@ -243,8 +264,16 @@ impl<W: Handle> Epoch<W> {
 
     #[inline(never)]
     #[track_caller]
-    pub(in crate::rma) fn transfer_far(&self, checked: Checked<'_>) -> Result<()> {
+    pub(in crate::rma) fn transfer_far(&self, mut checked: Checked<'_>) -> Result<()> {
         let Some(route) = self.route(checked.plot)? else { return Ok(()) };
+        if let Some((operand, sink)) = checked.as_one_order() {
+            let errand = route.order_piece(&(0..route.plot.len), operand.into(), sink.map(Room::Lent))?;
+            return if errand.is_over() {
+                Ok(())
+            } else {
+                Procedure::new(route.far.finish(errand)).wait().map(drop)
+            };
+        }
         Procedure::new(async {
             route.vet(false).await?;
             route.convey(checked, Pace::Bounded, || ()).await

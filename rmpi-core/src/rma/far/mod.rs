@@ -34,6 +34,7 @@ pub use self::convey::{Begun, Cursor, Step};
 use self::order::{Access, BATCH_BYTES, BATCH_TAG, BODY_TAG, Order, Stretch, Verdict};
 use self::parcel::{Parcel, Room};
 use super::LockKind;
+use crate::datatype::Buffer;
 use crate::ensure;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
@@ -135,7 +136,10 @@ impl Desk<'_> {
     /// Sends the batch. Gives the send unless that is over.
     fn ship(&mut self) -> Option<Parcel<'static>> {
         let batch = Some(mem::take(&mut self.link.batch)).filter(|batch| !batch.is_empty())?;
-        let left = Parcel::send(&self.far.orders, self.rank, BATCH_TAG, batch.into()).try_reclaim();
+        let left = match self.far.orders.try_send_far(self.rank, BATCH_TAG, &Buffer::bytes(&batch)) {
+            true => Ok(batch),
+            false => Parcel::send(&self.far.orders, self.rank, BATCH_TAG, batch.into()).try_reclaim(),
+        };
         left.map(|mut batch| {
             batch.clear();
             *self.spare = batch;
@@ -149,9 +153,8 @@ impl Desk<'_> {
 
     /// Sends the batch, whose last order asks for an answer.
     fn ask<'a>(&mut self, room: Room<'a>) -> Parcel<'a> {
-        let answer = Parcel::receive(&self.far.answers, self.rank, room);
         drop(self.ship());
-        answer
+        Parcel::receive(&self.far.answers, self.rank, room)
     }
 
     fn ping(&mut self) -> Errand<'static> {

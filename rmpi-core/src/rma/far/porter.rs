@@ -72,8 +72,9 @@ impl Window {
         self.context.engine().serve(async move {
             let mut work = pin!(porter.work());
             let outcome = poll_fn(|context| {
+                let poll = work.as_mut().poll(context);
                 far.ship_due(context);
-                work.as_mut().poll(context)
+                poll
             });
             drop(outcome.await.map_err(unless_finalized));
             far.has_porter.store(false, Ordering::Relaxed);
@@ -156,8 +157,9 @@ impl Porter {
         verdict: Verdict,
         data: Buffer<'a>,
     ) -> impl Future<Output = Result<()>> + use<'a> {
-        let send = self.far.answers.outgoing(origin, verdict.tag(), data);
-        async { send?.await.map(drop) }
+        let (answers, tag) = (&self.far.answers, verdict.tag());
+        let send = (!answers.try_send_far(origin, tag, &data)).then(|| answers.outgoing(origin, tag, data));
+        async { if let Some(send) = send { send?.await.map(drop) } else { Ok(()) } }
     }
 
     async fn access(&mut self, origin: Rank, access: Access, batch: &mut &[u8]) -> Result<()> {

@@ -156,7 +156,7 @@ impl Cluster {
     }
 
     /// Adds a frame to the outgoing packet, if there is room, and gives its payload to be filled.
-    pub(super) fn add_frame(&mut self, peer: Peer, header: Header, len: usize) -> Option<&mut [u8]> {
+    pub(crate) fn add_frame(&mut self, peer: Peer, header: Header, len: usize) -> Option<&mut [u8]> {
         if !self.outgoing.as_ref().is_some_and(|(to, packet)| *to == peer && packet::has_room(packet, len)) {
             self.dispatch();
             if len > MAX_PAYLOAD || (len < SHORT && self.holds_back(peer)) {
@@ -180,7 +180,7 @@ impl Cluster {
 
     /// Sends the frames that have been added.
     #[inline]
-    pub(super) fn dispatch(&mut self) {
+    pub(crate) fn dispatch(&mut self) {
         if let Some((peer, packet)) = self.outgoing.take() {
             self.send_packet(peer, packet);
             self.meet(peer);

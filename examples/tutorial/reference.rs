@@ -17,7 +17,7 @@ fn main(world: SimpleCommunicator) -> Result<()> {
 
 // ANCHOR: mixed
 fn mixed(world: &SimpleCommunicator) -> Result<()> {
-    let request = world.start_receive::<f64>(world.rank(), 0)?; // returns a Result, and needs no scope
+    let request = world.start_receive::<f64>(world.rank(), 0)?; // needs no scope
     world.this_process().send(&0.5); // rsmpi's call
     assert_eq!(request.wait()?.0, 0.5);
     Ok(())

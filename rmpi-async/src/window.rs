@@ -13,7 +13,7 @@ use rmpi_core::message::{Pending, Procedure};
 use rmpi_core::rma::{self, Asserts, Backing, CallOrder, Ending, Epoch, PIECE_BYTES};
 use rmpi_safe::attribute::Carrier;
 use rmpi_safe::prelude::*;
-use rmpi_safe::window::internal::{Copied, plan, vector_of};
+use rmpi_safe::window::internal::{moved, plan, vector_from};
 use rmpi_safe::window::{AnyWindow, Dynamic, ExposedBuffer, Fixed, Frozen, Local, Ranks, Region, Returned};
 use tokio::task::{JoinError, coop, spawn_blocking};
 
@@ -48,13 +48,13 @@ impl<T: Plain, K: 'static> AsyncWindow<T, K> {
     }
 
     #[track_caller]
-    fn create(comm: &AsyncComm, backing: Backing<'static>, info: &Info) -> Completion<Self> {
+    fn create(comm: &AsyncComm, backing: Backing, info: &Info) -> Completion<Self> {
         Completion::finishing(comm.site(), Self::creation(comm, backing, info))
     }
 
     fn creation(
         comm: &AsyncComm,
-        backing: Backing<'static>,
+        backing: Backing,
         info: &Info,
     ) -> Procedure<impl Future<Output = Result<Self>> + Send + use<T, K>> {
         rma::Window::create(comm.blocking().as_core(), plan::<T>(backing, info))
@@ -183,16 +183,10 @@ impl<T: Plain> AsyncWindow<T> {
     /// [`from_vec`](Self::from_vec) with hints.
     #[track_caller]
     pub fn from_vec_with(comm: &AsyncComm, data: Vec<T>, info: &Info) -> Completion<Self, Returned<Vec<T>>> {
-        struct Lent<T>(Arc<Vec<T>>);
-        impl<T> AsRef<[T]> for Lent<T> {
-            fn as_ref(&self) -> &[T] {
-                &self.0
-            }
-        }
-        let data = Arc::new(data);
-        let made = Self::creation(comm, Copied::backing(Lent(Arc::clone(&data))), info).start();
+        let data = moved(data);
+        let made = Self::creation(comm, Backing::Moved(data.clone()), info).start();
         Outstanding::new(comm.site(), made, |made| {
-            made.map_err(|error| Returned { error, buffer: Arc::unwrap_or_clone(data) })
+            made.map_err(|error| Returned { error, buffer: vector_from(&data.into()) })
         })
         .completion()
     }
@@ -243,14 +237,14 @@ impl<T: Plain> AsyncWindow<T> {
         opening(self.site(), freeze.start(), |frozen| AsyncFrozen(Frozen::from_core(frozen)))
     }
 
-    /// Frees the window like [`free`](Self::free), and gives a copy of this rank's part.
+    /// Frees the window like [`free`](Self::free), and gives this rank's part.
     #[track_caller]
     pub fn into_vec(self) -> impl Future<Output = Result<Vec<T>>> + Send {
         let remains = Completion::finishing(self.site(), self.1.then_when_idle(|window| window.dissolve()));
         async {
             let remains = remains.await?;
-            let bytes = remains.view().len();
-            Ok(copy_aside(bytes, move || vector_of(remains.view())).await)
+            let bytes = remains.with_view(|view| view.len());
+            Ok(copy_aside(bytes, move || vector_from(&remains)).await)
         }
     }
 }

@@ -23,7 +23,7 @@ pub mod info;
 
 pub mod job;
 
-mod heap;
+pub mod heap;
 mod transport;
 
 pub mod message;

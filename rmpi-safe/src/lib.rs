@@ -38,6 +38,7 @@ pub use environment::{
     Threading, initialize, initialize_with_threading, is_finalized, is_initialized, time, time_resolution,
 };
 pub use launch::launch;
+pub use rmpi_core::heap::SharedHeap;
 pub use rmpi_macros::{main, test};
 pub use topology::Rank;
 

@@ -1,5 +1,6 @@
 //! rsmpi's traits, and the types and traits that most programs need besides.
 
+pub use crate::SharedHeap;
 pub use crate::attribute::{CommKey, DatatypeKey, PredefinedAttributes};
 pub use crate::collective::Collectives;
 #[cfg(feature = "serde")]

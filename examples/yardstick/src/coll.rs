@@ -21,7 +21,9 @@ pub(crate) fn run(harness: &Harness) -> Result<()> {
         [8, 8 << 10, 1 << 20].into_iter().flat_map(|bytes| moving.map(|(name, body)| (name, body, bytes)));
     let first = ("coll/barrier", barrier as Body, 0);
     let last = ("coll/iallreduce", immediate_all_reduce as Body, 8);
-    let cases = [first].into_iter().chain(sized).chain([last]);
+    let shared = ["shared/bcast", "shared/allreduce", "shared/allgather", "shared/alltoall"];
+    let shared = shared.into_iter().zip(moving).map(|(name, (_, body))| (name, body, 1 << 20));
+    let cases = [first].into_iter().chain(sized).chain([last]).chain(shared);
     cases
         .filter(|(name, ..)| harness.wants(name))
         .try_for_each(|(name, body, bytes)| body(harness, Case { name, bytes, operations: 1 }))
@@ -41,7 +43,7 @@ fn barrier(harness: &Harness, case: Case) -> Result<()> {
 
 fn broadcast(harness: &Harness, case: Case) -> Result<()> {
     let (world, size) = (&harness.world, harness.world.size() as usize);
-    let mut data = Pages::of_rank(world.rank(), case.bytes);
+    let mut data = Pages::of_rank(world.rank(), case.bytes).placed(case)?;
     repeat(harness, case, |round| {
         world.process_at_rank((round % size) as Rank).broadcast_into(black_box(&mut *data));
     })?;
@@ -52,8 +54,8 @@ fn broadcast(harness: &Harness, case: Case) -> Result<()> {
 /// Measures a sum of `f64`, which `reduce` carries out.
 fn sum(harness: &Harness, case: Case, reduce: impl Fn(&[f64], &mut [f64])) -> Result<()> {
     let (rank, size, len) = (harness.world.rank() as usize, harness.world.size() as usize, case.bytes / 8);
-    let operand = Pages::from_fn(len, |index| (index + rank) as f64);
-    let mut result = Pages::from_fn(len, |_| f64::NAN);
+    let operand = Pages::from_fn(len, |index| (index + rank) as f64).placed(case)?;
+    let mut result = Pages::from_fn(len, |_| f64::NAN).placed(case)?;
     repeat(harness, case, |_| reduce(black_box(&operand), black_box(&mut result)))?;
     let expected = (0..len).map(|index| (size * index + size * (size - 1) / 2) as f64);
     assert!(result.iter().copied().eq(expected), "{} got wrong data", case.name);
@@ -82,8 +84,8 @@ fn collect(
     exchange: impl Fn(&[u8], &mut [u8]),
 ) -> Result<()> {
     let sent_by = |rank| Pages::of_rank(rank, parts * case.bytes);
-    let sent = sent_by(harness.world.rank());
-    let mut received = Pages::blank(harness.world.size() as usize * case.bytes);
+    let sent = sent_by(harness.world.rank()).placed(case)?;
+    let mut received = Pages::blank(harness.world.size() as usize * case.bytes).placed(case)?;
     repeat(harness, case, |_| exchange(black_box(&sent), black_box(&mut received)))?;
     for (rank, part) in (0..).zip(received.chunks(case.bytes)) {
         assert!(*part == sent_by(rank)[ours * case.bytes..][..case.bytes], "{} got wrong data", case.name);

@@ -23,6 +23,8 @@ pub(crate) fn run(harness: &Harness) -> Result<()> {
     let cases: [(&str, Body, &[usize], usize); _] = [
         ("p2p/pingpong", pingpong, &sizes, 2),
         ("p2p/stream", stream, &sizes[..4], WINDOW),
+        ("shared/pingpong", pingpong, &sizes[3..], 2),
+        ("shared/stream", stream, &sizes[3..4], WINDOW),
         ("p2p/pingpong_strided", pingpong_strided, &[STRIDED * size_of::<f64>()], 2),
         ("p2p/deep_match", deep_match, &[8], DEPTH),
     ];
@@ -59,7 +61,8 @@ fn verify(harness: &Harness, case: Case, received: &[u8]) {
 }
 
 fn pingpong(harness: &Harness, case: Case) -> Result<()> {
-    let (sent, mut received) = (Pages::of_rank(harness.world.rank(), case.bytes), Pages::blank(case.bytes));
+    let sent = Pages::of_rank(harness.world.rank(), case.bytes).placed(case)?;
+    let mut received = Pages::blank(case.bytes).placed(case)?;
     bounce(harness, case, &*sent, &mut *received)?;
     verify(harness, case, &received);
     Ok(())
@@ -79,8 +82,8 @@ fn pingpong_strided(harness: &Harness, case: Case) -> Result<()> {
 /// A window of immediate sends meets one of immediate receives, and an empty message acknowledges it.
 fn stream(harness: &Harness, case: Case) -> Result<()> {
     let (peer, leads) = (harness.world.process_at_rank(harness.peer()), harness.leads());
-    let sent = Pages::of_rank(harness.world.rank(), case.bytes);
-    let mut received = Pages::blank(WINDOW * case.bytes);
+    let sent = Pages::of_rank(harness.world.rank(), case.bytes).placed(case)?;
+    let mut received = Pages::blank(WINDOW * case.bytes).placed(case)?;
     harness.measure(case, |rounds| {
         for _ in 0..rounds {
             scope(|scope| {

@@ -2,24 +2,36 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rmpi_safe::Rank;
+use rmpi_safe::prelude::*;
+
+use crate::harness::Case;
 
 const PAGE: usize = 4096;
 
 /// A slice that starts on a page and has been written all through, so that no trial meets a page fault.
-pub(crate) struct Pages<T> {
-    values: Vec<T>,
-    start: usize,
+pub(crate) enum Pages<T> {
+    Private { values: Vec<T>, start: usize },
+    Shared(SharedBuffer<T>),
 }
 
-impl<T: Copy + Default> Pages<T> {
+impl<T: Plain + Default> Pages<T> {
     /// `len` elements, each computed from its index.
     pub(crate) fn from_fn(len: usize, element: impl FnMut(usize) -> T) -> Self {
         let mut values = Vec::<T>::with_capacity(len + PAGE / size_of::<T>());
         let start = values.as_ptr().align_offset(PAGE);
         values.resize(start, T::default());
         values.extend((0..len).map(element));
-        Self { values, start }
+        Self::Private { values, start }
+    }
+
+    /// The same values, in shared memory if `case` is one of those that are named for that.
+    pub(crate) fn placed(self, case: Case) -> Result<Self> {
+        if !case.name.starts_with("shared/") {
+            return Ok(self);
+        }
+        let mut shared = SharedBuffer::zeroed(self.len())?;
+        shared.copy_from_slice(&self);
+        Ok(Self::Shared(shared))
     }
 }
 
@@ -35,16 +47,22 @@ impl Pages<u8> {
     }
 }
 
-impl<T> Deref for Pages<T> {
+impl<T: Plain> Deref for Pages<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.values[self.start..]
+        match self {
+            Self::Private { values, start } => &values[*start..],
+            Self::Shared(values) => values,
+        }
     }
 }
 
-impl<T> DerefMut for Pages<T> {
+impl<T: Plain> DerefMut for Pages<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.values[self.start..]
+        match self {
+            Self::Private { values, start } => &mut values[*start..],
+            Self::Shared(values) => values,
+        }
     }
 }

@@ -45,6 +45,9 @@ const ANSWERS_OFFSET: u64 = 1 << 28;
 /// Where the roster keeps the text of a rank's last words.
 const LAST_WORDS_OFFSET: u64 = 1 << 29;
 
+/// Where the slots of messages that are copied once start.
+pub(crate) const SLOTS_OFFSET: u64 = 3 << 28;
+
 /// Where the transport's region starts in the job's file.
 pub(crate) const TRANSPORT_OFFSET: u64 = 1 << 30;
 

@@ -64,15 +64,8 @@ impl Exchange {
     fn hold_next(&mut self, pattern: Pattern, looks: u32) -> Option<Held> {
         let Next { peer, status, signature, .. } = self.next_message(pattern, looks)?;
         let envelope = Envelope { source: status.source, tag: status.tag, ..pattern.wanted };
-        let announcement = Announcement {
-            peer,
-            envelope,
-            signature,
-            len: status.len,
-            offer: None,
-            buffered: true,
-            lends: false,
-        };
+        let announcement =
+            Announcement { peer, envelope, signature, len: status.len, offer: None, buffered: true };
         let arrival = self.transport.rings.peek(peer)?;
         let id = Some(self.protocol.store(announcement, arrival.contents().1));
         arrival.consume();

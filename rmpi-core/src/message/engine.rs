@@ -44,6 +44,7 @@ impl Engine {
     pub(crate) fn start(member: Member) -> Result<&'static Self> {
         membarrier::enroll();
         let member: &'static Member = Box::leak(Box::new(member));
+        crate::heap::enrol(member);
         let mut transport = Transport::open(member)?;
         let courier = transport.cluster().map(|cluster| Courier::start(cluster.network(), || ENGINE.wait()));
         let (courier, exchange) = (courier.transpose()?, Exchange::new(transport, member.size()));

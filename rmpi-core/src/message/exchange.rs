@@ -9,10 +9,11 @@ use super::engine::Engine;
 use super::envelope::ContextId;
 use super::frame::{Frame, MAX_EAGER};
 use super::inbound::{Early, Stream};
+use super::joint::Slots;
 use super::lull::Hearsay;
 use super::operation::{OperationId, Operations};
 use super::posted::Posted;
-use super::unexpected::Unexpected;
+use super::unexpected::{EarlyId, Unexpected};
 use crate::error::Result;
 use crate::ids::Peer;
 use crate::per_peer::PerPeer;
@@ -48,7 +49,7 @@ pub(super) struct Link {
     pub(super) withheld: usize,
     /// Sends that have not started or, if eager, finished, in the order in which they must match.
     pub(super) ordered: VecDeque<OperationId>,
-    /// Accepted sends, which later messages may overtake.
+    /// Accepted sends, and receives that copy for themselves, which later messages may overtake.
     pub(super) bulk: VecDeque<OperationId>,
     /// Frames without payload, which overtake both.
     pub(super) control: VecDeque<Frame>,
@@ -88,6 +89,9 @@ pub(super) struct Protocol {
     pub(super) kept: u64,
     /// Where the data of each message that has been put back goes, by its age.
     pub(super) feeds: BTreeMap<u64, Stream>,
+    /// Early offers whose senders have paid for buffering them, and their ages.
+    pub(super) fetchable: VecDeque<(EarlyId, u64)>,
+    pub(super) slots: Slots,
     pub(super) links: PerPeer<Link>,
     /// The peers for which something is queued.
     pub(super) backlog: Vec<Peer>,
@@ -161,6 +165,8 @@ impl Exchange {
             early: Slab::new(),
             kept: 0,
             feeds: BTreeMap::new(),
+            fetchable: VecDeque::new(),
+            slots: Slots::default(),
             links: PerPeer::new(Link::promising(credit)),
             backlog: Vec::new(),
             limits,
@@ -190,6 +196,6 @@ impl Exchange {
                 break;
             }
         }
-        moved | self.pass_far() | self.flush()
+        (moved | self.pass_far() | self.flush()) || !self.protocol.fetchable.is_empty() && self.fetch_offer()
     }
 }

@@ -2,19 +2,47 @@
 //!
 //! A message that the receiver has promised to buffer goes at once, as `Message` and `More`. Any other, and
 //! every synchronous one, starts with an `Offer`; the receiver answers `Accept` when a receive has matched,
-//! and `Data` follows.
+//! and `Data` follows, unless both lend their buffers (`far`, `single_copy`).
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::envelope::{ContextId, Envelope};
+use super::joint::SlotId;
 use super::lull::Notice;
 use super::operation::OperationId;
 use crate::datatype::Signature;
+use crate::heap::{Place, Whereabouts};
 use crate::ids::{Rank, Tag};
 use crate::transport::Header;
 
 /// The longest message that a `Message` frame can announce.
 pub(super) const MAX_EAGER: usize = (1 << 24) - 1;
+
+/// Whether an operation lets another than its own rank touch its buffer, and how that finds it in shared memory.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Lending<T> {
+    No,
+    ToSystem,
+    Shared(T),
+}
+
+impl<T> Lending<T> {
+    fn encode(self, name: impl FnOnce(T) -> u64) -> u64 {
+        match self {
+            Self::No => 0,
+            Self::ToSystem => 1,
+            Self::Shared(it) => name(it) + 2,
+        }
+    }
+
+    fn decode(number: u64, named: impl FnOnce(u64) -> T) -> Self {
+        match number {
+            0 => Self::No,
+            1 => Self::ToSystem,
+            _ => Self::Shared(named(number - 2)),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Frame {
@@ -22,11 +50,12 @@ pub(super) enum Frame {
     Message { envelope: Envelope, signature: Signature, len: usize },
     /// The payload continues the last `Message`.
     More,
-    /// The payload is the [`Terms`] and then, if `with_data`, the whole message. If the sender `lends` its buffer, the
-    /// message can go from there to the receive's.
-    Offer { envelope: Envelope, signature: Signature, with_data: bool, lends: bool },
-    /// A receive has matched an offer. If it `lends` its buffer too, no `Data` is to follow.
-    Accept { send: OperationId, receive: OperationId, lends: bool },
+    /// The payload is the [`Terms`] and then, if the message `is_paid` for with credit and not lent, all of it.
+    Offer { envelope: Envelope, signature: Signature, is_paid: bool, lending: Lending<SlotId> },
+    /// A receive has matched an offer. If it lends its buffer too, no `Data` is to follow.
+    Accept { send: OperationId, receive: OperationId, lending: Lending<Place> },
+    /// The message of one of the receiver's operations has been copied from buffer to buffer.
+    Copied { operation: OperationId },
     /// The payload continues an accepted message.
     Data { receive: OperationId },
     /// The sender would like to take back an offer.
@@ -56,6 +85,7 @@ const WITHDRAW: u8 = 5;
 const REFUSE: u8 = 6;
 const CREDIT: u8 = 7;
 const NOTICE: u8 = 8;
+const COPIED: u8 = 9;
 
 impl Frame {
     /// The first word has the kind, a 24-bit number and a 32-bit number. An envelope fills the others.
@@ -71,13 +101,14 @@ impl Frame {
                 addressed(first(MESSAGE, len, signature.to_bits()), envelope)
             }
             Self::More => [first(MORE, 0, 0), 0, 0],
-            Self::Offer { envelope, signature, with_data, lends } => addressed(
-                first(OFFER, usize::from(with_data) | usize::from(lends) << 1, signature.to_bits()),
-                envelope,
-            ),
-            Self::Accept { send, receive, lends } => {
-                [first(ACCEPT, lends.into(), send.0), receive.0.into(), 0]
+            Self::Offer { envelope, signature, is_paid, lending } => {
+                let short = usize::from(is_paid) | (lending.encode(|slot| slot.0.into()) as usize) << 1;
+                addressed(first(OFFER, short, signature.to_bits()), envelope)
             }
+            Self::Accept { send, receive, lending } => {
+                [first(ACCEPT, 0, send.0), receive.0.into(), lending.encode(Place::offset)]
+            }
+            Self::Copied { operation } => [first(COPIED, 0, operation.0), 0, 0],
             Self::Data { receive } => [first(DATA, 0, receive.0), 0, 0],
             Self::Withdraw { envelope, send } => addressed(first(WITHDRAW, 0, send.0), envelope),
             Self::Refuse { send } => [first(REFUSE, 0, send.0), 0, 0],
@@ -103,8 +134,19 @@ impl Frame {
         match first as u8 {
             MESSAGE => Self::Message { envelope, signature, len: short },
             MORE => Self::More,
-            OFFER => Self::Offer { envelope, signature, with_data: short & 1 != 0, lends: short & 2 != 0 },
-            ACCEPT => Self::Accept { send: id, receive: OperationId(second as u32), lends: short == 1 },
+            OFFER => {
+                let lending = Lending::decode(short as u64 >> 1, |slot| SlotId(slot as u16));
+                Self::Offer { envelope, signature, is_paid: short & 1 != 0, lending }
+            }
+            ACCEPT => {
+                let place = |offset| Whereabouts(offset).place().expect("the file starts with the roster");
+                Self::Accept {
+                    send: id,
+                    receive: OperationId(second as u32),
+                    lending: Lending::decode(third, place),
+                }
+            }
+            COPIED => Self::Copied { operation: id },
             DATA => Self::Data { receive: id },
             WITHDRAW => Self::Withdraw { envelope, send: id },
             REFUSE => Self::Refuse { send: id },

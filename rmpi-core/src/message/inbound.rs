@@ -7,11 +7,13 @@ use super::engine::Engine;
 use super::envelope::{ContextId, Envelope, Pattern};
 use super::exchange::{BYTES_PER_PASS, Exchange, FINALIZED, Phase, Protocol, cost};
 use super::far;
-use super::frame::{Frame, Terms};
+use super::frame::{Frame, Lending, Terms};
+use super::joint::SlotId;
 use super::operation::{OperationId, Work};
+use super::single_copy::Share;
 use super::status::Status;
 use super::unexpected::EarlyId;
-use crate::datatype::{BufferMut, Layout, RetainedBufferMut, Signature};
+use crate::datatype::{Buffer, BufferMut, Layout, RetainedBufferMut, Signature};
 use crate::error::{Error, Result};
 use crate::ids::Peer;
 use crate::transport::{Cluster, Header};
@@ -24,19 +26,24 @@ pub(super) struct Announcement {
     pub(super) envelope: Envelope,
     pub(super) signature: Signature,
     pub(super) len: usize,
-    /// The send that waits for our answer, if this is an offer.
-    pub(super) offer: Option<OperationId>,
+    /// Present while its sender waits for our answer.
+    pub(super) offer: Option<Offer>,
     /// Whether its data comes unasked, paid for with credit.
     pub(super) buffered: bool,
-    /// Whether its sender would lend its buffer to the system MPI.
-    pub(super) lends: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Offer {
+    pub(super) send: OperationId,
+    pub(super) lending: Lending<SlotId>,
+    pub(super) is_paid: bool,
 }
 
 impl Announcement {
     /// What its sender has paid.
     #[inline]
     pub(super) fn credit(self) -> usize {
-        if self.buffered { cost(self.len) } else { 0 }
+        if self.buffered || self.offer.is_some_and(|offer| offer.is_paid) { cost(self.len) } else { 0 }
     }
 
     /// The outcome of receiving this message into `buffer`. A buffer that does not fit is left untouched.
@@ -100,6 +107,8 @@ enum Stage {
     },
     /// The system MPI is filling the buffer.
     OnTheWire(Status),
+    /// Both ranks are.
+    Sharing(Box<Share>),
 }
 
 /// A receive that is not complete.
@@ -115,7 +124,7 @@ impl Receiving {
     pub(super) fn awaited(&self) -> Option<Peer> {
         match self.stage {
             Stage::Posted(pattern) => pattern.from.filter(|_| !pattern.wanted.context.is_service()),
-            Stage::Filling { .. } | Stage::OnTheWire(_) => None,
+            Stage::Filling { .. } | Stage::OnTheWire(_) | Stage::Sharing(_) => None,
         }
     }
 
@@ -126,9 +135,10 @@ impl Receiving {
 
     /// The one peer on this machine whose frames it needs.
     pub(super) fn sender(&self) -> Option<Peer> {
-        match self.stage {
+        match &self.stage {
             Stage::Posted(pattern) => pattern.from,
-            Stage::Filling { from, .. } => Some(from),
+            Stage::Filling { from, .. } => Some(*from),
+            Stage::Sharing(share) => Some(share.joint.peer()),
             Stage::OnTheWire(_) => None,
         }
     }
@@ -156,6 +166,24 @@ impl Receiving {
     /// Whether a receive that has just matched could take its message as it is.
     pub(super) fn can_lend(&self) -> bool {
         self.buffer.as_ref().is_some_and(|buffer| buffer.as_buffer().layout().is_plain())
+    }
+
+    /// The buffer and the status to come of a receive that has just matched, unless it has failed.
+    pub(super) fn to_fill(&self) -> Option<(Buffer<'_>, Status)> {
+        let Self { buffer: Some(buffer), stage: Stage::Filling { outcome: Ok(status), .. } } = self else {
+            return None;
+        };
+        Some((buffer.as_buffer(), *status))
+    }
+
+    pub(super) fn take_part(&mut self, share: Box<Share>) {
+        self.stage = Stage::Sharing(share);
+    }
+
+    /// Its part in a joint copy, and its buffer unless it has let go of that.
+    pub(super) fn share(&mut self) -> Option<(&mut Share, Option<BufferMut<'_>>)> {
+        let Stage::Sharing(share) = &mut self.stage else { return None };
+        Some((share, self.buffer.as_mut().map(RetainedBufferMut::as_buffer_mut)))
     }
 
     /// Lends the buffer of the receive `id`, which [can](Self::can_lend) do that.
@@ -262,13 +290,6 @@ impl Protocol {
     #[inline(always)]
     fn begin(&mut self, id: OperationId, message: Announcement, data: &[u8]) {
         self.repay(message.peer, message.credit());
-        if let Some(send) = message.offer {
-            self.queue_for(message.peer).control.push_back(Frame::Accept {
-                send,
-                receive: id,
-                lends: message.lends,
-            });
-        }
         let Work::Receive(receiving) = self.operations.work(id) else {
             unreachable!("the operation is a receive")
         };
@@ -283,13 +304,28 @@ impl Protocol {
             }
         }
         if data.len() == message.len {
-            return self.operations.finish(id, outcome);
+            self.operations.finish(id, outcome);
+        } else {
+            receiving.stage =
+                Stage::Filling { from: message.peer, filled: data.len(), len: message.len, outcome };
+            if message.buffered {
+                self.links[message.peer.index()].stream = Some(Stream::Receive(id));
+            }
         }
-        receiving.stage =
-            Stage::Filling { from: message.peer, filled: data.len(), len: message.len, outcome };
-        if message.buffered {
-            self.links[message.peer.index()].stream = Some(Stream::Receive(id));
+        if let Some(offer) = message.offer {
+            self.accept(id, message.peer, offer);
         }
+    }
+
+    fn accept(&mut self, receive: OperationId, peer: Peer, Offer { send, lending, .. }: Offer) {
+        let lending = match lending {
+            Lending::No => Lending::No,
+            Lending::ToSystem => Lending::ToSystem,
+            Lending::Shared(slot) => {
+                self.join_copy(receive, (peer, send, slot)).map_or(Lending::No, Lending::Shared)
+            }
+        };
+        self.queue_for(peer).control.push_back(Frame::Accept { send, receive, lending });
     }
 
     /// Answers like [`on_announcement`](Self::on_announcement).
@@ -368,6 +404,14 @@ impl Protocol {
         if announcement.buffered && start.len() < announcement.len {
             self.links[announcement.peer.index()].stream = Some(Stream::Early(message));
         }
+        if !announcement.buffered && announcement.credit() > 0 {
+            // A rank that is never idle fetches nothing, so those that have been received go here.
+            let is_gone = |&mut (it, age): &mut (EarlyId, u64)| {
+                self.early.get(it.0 as usize).is_none_or(|it| it.age != age)
+            };
+            while self.fetchable.pop_front_if(is_gone).is_some() {}
+            self.fetchable.push_back((message, self.kept));
+        }
     }
 
     /// Keeps a message where no receive finds it yet.
@@ -380,14 +424,17 @@ impl Protocol {
     }
 
     fn refuse(&mut self, message: Announcement) {
-        if let Some(send) = message.offer {
+        if let Some(Offer { send, .. }) = message.offer {
             self.repay(message.peer, message.credit());
             self.queue_for(message.peer).control.push_back(Frame::Refuse { send });
         }
     }
 
     fn on_withdraw(&mut self, peer: Peer, envelope: Envelope, send: OperationId) {
-        let is_it = |early: &Early| early.announcement.peer == peer && early.announcement.offer == Some(send);
+        let is_it = |early: &Early| {
+            early.announcement.peer == peer
+                && early.announcement.offer.is_some_and(|offer| offer.send == send)
+        };
         let found =
             self.unexpected.with_envelope(envelope).find(|message| is_it(&self.early[message.0 as usize]));
         if let Some(message) = found {
@@ -446,7 +493,7 @@ impl Protocol {
             return self.on_other(peer, header, payload);
         };
         self.on_announcement(
-            Announcement { peer, envelope, signature, len, offer: None, buffered: true, lends: false },
+            Announcement { peer, envelope, signature, len, offer: None, buffered: true },
             payload,
         )
     }
@@ -458,16 +505,18 @@ impl Protocol {
             Frame::More => {
                 return self.pour(self.links[peer.index()].stream.expect("a message is under way"), payload);
             }
-            Frame::Offer { envelope, signature, with_data, lends } => {
+            Frame::Offer { envelope, signature, is_paid, lending } => {
                 let (terms, data) = Terms::read_from_prefix(payload).expect("an offer has terms");
-                let (len, offer) = (terms.len as usize, Some(OperationId(terms.send)));
-                let message =
-                    Announcement { peer, envelope, signature, len, offer, buffered: with_data, lends };
+                let (len, offer) =
+                    (terms.len as usize, Some(Offer { send: OperationId(terms.send), lending, is_paid }));
+                let buffered = is_paid && data.len() == len;
+                let message = Announcement { peer, envelope, signature, len, offer, buffered };
                 return self.on_announcement(message, data);
             }
             Frame::Data { receive } => return self.fill(receive, payload),
             Frame::Withdraw { envelope, send } => self.on_withdraw(peer, envelope, send),
-            Frame::Accept { send, receive, lends } => self.on_accept(send, receive, lends),
+            Frame::Accept { send, receive, lending } => self.on_accept(send, receive, lending),
+            Frame::Copied { operation } => self.on_copied(operation),
             Frame::Refuse { send } => self.on_refuse(send),
             Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
             Frame::Credit { bytes } => self.links[peer.index()].withheld += bytes,

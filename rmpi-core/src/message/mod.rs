@@ -23,6 +23,7 @@ mod frame;
 mod generalized;
 mod guests;
 mod inbound;
+mod joint;
 mod leftovers;
 mod lull;
 mod object;
@@ -39,6 +40,7 @@ mod reception;
 mod request;
 mod send_receive;
 mod set;
+mod single_copy;
 mod status;
 mod task;
 #[cfg(test)]

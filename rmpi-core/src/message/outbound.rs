@@ -5,12 +5,15 @@ use zerocopy::IntoBytes;
 use super::envelope::Envelope;
 use super::exchange::{BYTES_PER_PASS, Exchange, Protocol, cost};
 use super::far;
-use super::frame::{Frame, Terms};
+use super::frame::{Frame, Lending, Terms};
+use super::joint;
 use super::operation::{OperationId, Work};
+use super::single_copy::Share;
 use super::status::Status;
 use crate::datatype::{Buffer, RetainedBuffer, Signature};
 use crate::error;
 use crate::error::{Error, ErrorClass, Result};
+use crate::heap::Place;
 use crate::ids::Peer;
 
 /// When a send counts as complete.
@@ -39,7 +42,8 @@ enum Stage {
     Eager,
     /// Queued, to go as an offer.
     Unoffered {
-        with_data: bool,
+        /// If so, the receiver has promised to buffer it.
+        is_paid: bool,
     },
     Offered {
         withdrawn: bool,
@@ -59,6 +63,15 @@ enum Source {
     Copied(Vec<u8>),
 }
 
+impl Source {
+    fn data(&self) -> Buffer<'_> {
+        match self {
+            Self::Lent(buffer) => buffer.as_buffer(),
+            Self::Copied(bytes) => Buffer::bytes(bytes),
+        }
+    }
+}
+
 /// A send that could not be done at once.
 pub(super) struct Sending {
     pub(super) peer: Peer,
@@ -67,14 +80,22 @@ pub(super) struct Sending {
     source: Source,
     sent: usize,
     stage: Stage,
+    /// Present while the receiver may copy from the buffer that was offered.
+    pub(super) share: Option<Box<Share>>,
 }
 
 impl Sending {
     fn data(&self) -> Buffer<'_> {
-        match &self.source {
-            Source::Lent(buffer) => buffer.as_buffer(),
-            Source::Copied(bytes) => Buffer::bytes(bytes),
-        }
+        self.source.data()
+    }
+
+    pub(super) fn share_and_data(&mut self) -> Option<(&mut Share, Buffer<'_>)> {
+        Some((self.share.as_deref_mut()?, self.source.data()))
+    }
+
+    /// For when the receiver's answer shows that it will never look at the slot.
+    fn end_share(&mut self) {
+        self.share.take().inspect(|share| share.joint.word().free());
     }
 
     /// Its receiver, envelope and length.
@@ -89,6 +110,7 @@ impl Sending {
     /// Stops using the sender's buffer, without losing the message.
     pub(super) fn let_go(&mut self) {
         assert!(!self.is_on_the_wire());
+        self.share.as_ref().inspect(|share| share.joint.word().recall());
         self.source = Source::Copied(self.data().to_vec());
     }
 }
@@ -99,17 +121,23 @@ impl Protocol {
         sending
     }
 
-    pub(super) fn on_accept(&mut self, send: OperationId, receive: OperationId, lends: bool) {
+    pub(super) fn on_accept(&mut self, send: OperationId, receive: OperationId, lending: Lending<Place>) {
         let sending = self.sending(send);
+        if let Lending::Shared(target) = lending {
+            sending.stage = Stage::Accepted { receive, lends: false };
+            return self.begin_copy(send, receive, target);
+        }
+        sending.end_share();
         if sending.sent == sending.data().len() {
             return self.operations.finish(send, Ok(Status::EMPTY));
         }
-        sending.stage = Stage::Accepted { receive, lends };
+        sending.stage = Stage::Accepted { receive, lends: matches!(lending, Lending::ToSystem) };
         let peer = sending.peer;
         self.queue_for(peer).bulk.push_back(send);
     }
 
     pub(super) fn on_refuse(&mut self, send: OperationId) {
+        self.sending(send).end_share();
         let outcome = match *self.sending(send) {
             Sending { stage: Stage::Offered { withdrawn: true }, .. } => Ok(Status::CANCELLED),
             Sending { peer, envelope: Envelope { tag, .. }, .. } => Err(error!(
@@ -126,7 +154,7 @@ impl Protocol {
         let (peer, envelope, len) = (sending.peer, sending.envelope, sending.data().len());
         let paid = match &mut sending.stage {
             Stage::Eager if sending.sent == 0 => true,
-            Stage::Unoffered { with_data } => *with_data,
+            Stage::Unoffered { is_paid } => *is_paid,
             Stage::Offered { withdrawn: withdrawn @ false } => {
                 *withdrawn = true;
                 return self.queue_for(peer).control.push_back(Frame::Withdraw { envelope, send });
@@ -161,14 +189,20 @@ impl Exchange {
         let link = self.protocol.queue_for(peer);
         let affordable = eager && link.credit >= cost(len);
         let stage = match mode {
-            SendMode::Standard | SendMode::Ready if affordable => Stage::Eager,
-            _ => Stage::Unoffered { with_data: affordable && len + size_of::<Terms>() <= one_frame },
+            SendMode::Standard | SendMode::Ready if affordable => {
+                match joint::source_for(peer, data.as_buffer()) {
+                    Some(_) => Stage::Unoffered { is_paid: true },
+                    None => Stage::Eager,
+                }
+            }
+            _ => Stage::Unoffered { is_paid: affordable && len + size_of::<Terms>() <= one_frame },
         };
-        if matches!(stage, Stage::Eager | Stage::Unoffered { with_data: true }) {
+        if matches!(stage, Stage::Eager | Stage::Unoffered { is_paid: true }) {
             link.credit -= cost(len);
         }
 
-        let sending = Sending { peer, envelope, signature, source: Source::Lent(data), sent: 0, stage };
+        let sending =
+            Sending { peer, envelope, signature, source: Source::Lent(data), sent: 0, stage, share: None };
         let id = self.protocol.operations.insert(|| Work::Send(sending));
         self.protocol.links[peer.index()].ordered.push_back(id);
         self.flush();
@@ -185,7 +219,8 @@ impl Exchange {
         let (mut moved, mut index) = (false, 0);
         while let Some(&peer) = self.protocol.backlog.get(index) {
             let mut spent = 0;
-            while spent < BYTES_PER_PASS
+            // The end of a copy is reported before its operation returns, after which this rank may stay away.
+            while (spent < BYTES_PER_PASS || !self.protocol.links[peer.index()].control.is_empty())
                 && let Some(len) = self.send_next_frame(peer)
             {
                 spent += cost(len);
@@ -213,12 +248,15 @@ impl Exchange {
         if let Some(mut frame) = link.control.front().copied() {
             // The receive may have been dropped since it matched.
             let mut lender = None;
-            if let Frame::Accept { receive, lends: lends @ true, .. } = &mut frame
+            if let Frame::Accept { receive, lending: lending @ Lending::ToSystem, .. } = &mut frame
                 && let Work::Receive(receiving) = protocol.operations.work(*receive)
             {
-                *lends = receiving.can_lend()
-                    && transport.cluster().is_some_and(|cluster| cluster.takes_payloads());
-                lender = lends.then_some((*receive, receiving));
+                if receiving.can_lend() && transport.cluster().is_some_and(|cluster| cluster.takes_payloads())
+                {
+                    lender = Some((*receive, receiving));
+                } else {
+                    *lending = Lending::No;
+                }
             }
             match transport.prepare(peer, 0) {
                 Ok(()) => {}
@@ -235,28 +273,54 @@ impl Exchange {
             return Some(0);
         }
 
+        if link.ordered.is_empty()
+            && let id = *link.bulk.front()?
+            && let Some(len) = protocol.copy_piece(id)
+        {
+            return Some(len);
+        }
+
+        let link = &mut protocol.links[peer.index()];
         let queue = if link.ordered.is_empty() { &mut link.bulk } else { &mut link.ordered };
         let id = *queue.front()?;
         let Work::Send(sending) = protocol.operations.work(id) else { unreachable!("only sends are queued") };
         let Sending { envelope, signature, sent, .. } = *sending;
-        let data = sending.data();
+        let data = sending.source.data();
         let len = data.len();
 
         let frame = match sending.stage {
-            Stage::Unoffered { with_data } => {
+            Stage::Unoffered { is_paid } => {
+                let slot =
+                    joint::source_for(peer, data).and_then(|source| protocol.slots.open(peer, source, len));
+                let lending = match &slot {
+                    Some((slot, _)) => Lending::Shared(*slot),
+                    None if is_paid && len > ONE_FRAME => {
+                        sending.stage = Stage::Eager;
+                        return Some(0);
+                    }
+                    None if len > ONE_FRAME
+                        && data.layout().is_dense()
+                        && transport.cluster_to(peer).is_some() =>
+                    {
+                        Lending::ToSystem
+                    }
+                    None => Lending::No,
+                };
                 let terms = Terms { len: len as u64, send: id.0 };
-                let included = if with_data { len } else { 0 };
-                let lends =
-                    len > ONE_FRAME && data.layout().is_dense() && transport.cluster_to(peer).is_some();
-                let header = Frame::Offer { envelope, signature, with_data, lends }.encode();
+                let included = if is_paid && slot.is_none() { len } else { 0 };
+                let header = Frame::Offer { envelope, signature, is_paid, lending }.encode();
                 let fill = |payload: &mut [u8], stores| {
                     let (head, rest) = payload.split_at_mut(size_of::<Terms>());
                     head.copy_from_slice(terms.as_bytes());
                     data.pack_for_peer(0, rest, stores);
                 };
-                transport
-                    .send(peer, header, size_of::<Terms>() + included, fill)
-                    .then(|| queue.pop_front())?;
+                let is_sent = transport.send(peer, header, size_of::<Terms>() + included, fill);
+                sending.share = slot.map(|(_, joint)| Share::new(joint, Status::EMPTY));
+                if !is_sent {
+                    sending.end_share();
+                    return None;
+                }
+                queue.pop_front();
                 (sending.sent, sending.stage) = (included, Stage::Offered { withdrawn: false });
                 return Some(included);
             }
@@ -286,7 +350,7 @@ impl Exchange {
 /// Nobody could be told of this failure, and the peer would wait for ever. A panic will not do: it would free the
 /// buffer of an operation that has started and that no request holds yet.
 #[cold]
-extern "C" fn cannot_reply(peer: &Peer, error: &Error) -> ! {
+pub(super) extern "C" fn cannot_reply(peer: &Peer, error: &Error) -> ! {
     eprintln!("rmpi: cannot reply to world rank {peer}: {error}");
     std::process::abort()
 }

@@ -234,6 +234,10 @@ fn abandon(id: OperationId) {
         if exchange.awaits_wire(id) {
             return None;
         }
+        if let Work::Receive(_) = exchange.protocol.operations.work(id) {
+            exchange.protocol.forfeit_copy(id);
+            exchange.flush();
+        }
         let (protocol, mut body) = (&mut exchange.protocol, None);
         match protocol.operations.work(id) {
             Work::Send(sending) => sending.let_go(),

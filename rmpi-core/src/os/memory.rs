@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::io::retry_on_intr;
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 use rustix::process::{Resource, getrlimit};
 use zerocopy::FromBytes;
 
@@ -26,13 +26,18 @@ pub(crate) fn page_size() -> usize {
     rustix::param::page_size()
 }
 
-/// Refuses more memory than the machine has at all, which its ranks judge alike. [`room`](super::room) knows what is free.
-pub(crate) fn check_room(len: usize) -> Result<()> {
-    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+/// The machine's memory and swap.
+pub(crate) fn machine_bytes() -> u64 {
+    static BYTES: LazyLock<u64> = LazyLock::new(|| {
         let info = rustix::system::sysinfo();
         (info.totalram + info.totalswap) * u64::from(info.mem_unit)
     });
-    let limit = *LIMIT;
+    *BYTES
+}
+
+/// Refuses more memory than the machine has at all, which its ranks judge alike. [`room`](super::room) knows what is free.
+pub(crate) fn check_room(len: usize) -> Result<()> {
+    let limit = machine_bytes();
     ensure!(len as u64 <= limit, NoMem, "cannot get {len} bytes of shared memory: the machine has {limit}");
     Ok(())
 }
@@ -111,6 +116,15 @@ impl SharedFile {
             .map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
         Ok(Mapping { base: NonNull::new(base.cast()).expect("mmap never chooses address 0"), len, _permit })
     }
+
+    /// Like [`map`](Self::map), for a range that is mostly holes. A core dump leaves it out, as it would fill them.
+    pub(crate) fn map_sparse(&self, offset: u64, len: usize) -> Result<Mapping> {
+        let mapping = self.map(offset, len)?;
+        // SAFETY: the range is ours (Mapped), and the advice changes none of its bytes.
+        unsafe { madvise(mapping.base.as_ptr().cast(), len, Advice::LinuxDontDump) }
+            .map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
+        Ok(mapping)
+    }
 }
 
 impl From<OwnedFd> for SharedFile {
@@ -139,6 +153,11 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
     /// The address of `len` bytes at `offset`.
     ///
     /// # Panics

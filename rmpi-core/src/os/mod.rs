@@ -4,6 +4,7 @@ pub(crate) mod cores;
 pub(crate) mod disk;
 mod file_io;
 pub(crate) mod foreign;
+pub(crate) mod fork;
 pub(crate) mod futex;
 pub(crate) mod handover;
 pub(crate) mod inherit;

@@ -15,6 +15,7 @@ use super::dynamic::Attachments;
 use super::far::Far;
 use super::hints::{Outcome, Wishes};
 use super::memory::{InPlace, Share, check_alignment};
+use super::moved::{Adoption, Moved};
 use super::offer::{self, Arrangement, Berth, Constructor, Element, Offer, gather};
 use super::part::{Blueprint, Location, Parts};
 use super::window::Window;
@@ -26,21 +27,23 @@ use crate::error::Result;
 use crate::heap::{Extent, Lease, MAX_BYTES};
 use crate::ids::Rank;
 use crate::info::Info;
+use crate::job::Member;
 use crate::message::{ContextId, Procedure};
 use crate::os::foreign::{Foreign, admit_siblings};
+use crate::os::memory::page_size;
 use crate::{ensure, error};
 
 /// Where a rank's part comes from. All ranks choose the same kind.
-pub enum Backing<'a> {
+pub enum Backing {
     /// This many new bytes, which are zero.
     #[doc(alias = "MPI_Win_allocate")]
     Allocate(usize),
     /// The same, right after those of the rank before, unless a hint allows gaps.
     #[doc(alias = "MPI_Win_allocate_shared")]
     Shared(usize),
-    /// New bytes that start as a copy of these.
+    /// A vector, which is copied unless it lies in the shared heap.
     #[doc(alias = "MPI_Win_create")]
-    Copied(Box<dyn AsRef<[u8]> + Send + Sync + 'a>),
+    Moved(Moved),
     /// A range of shared memory, over which other windows may lie too.
     Over(Share),
     /// Private memory, where it is.
@@ -51,9 +54,9 @@ pub enum Backing<'a> {
 }
 
 /// One rank's arguments for a new window.
-pub struct Plan<'a> {
+pub struct Plan {
     /// Its memory.
-    pub backing: Backing<'a>,
+    pub backing: Backing,
     /// The bytes that one step of a displacement into it counts. A dynamic window ignores it.
     pub unit: usize,
     /// What the memory consists of, which must be dense. Give bytes for memory that has no one type.
@@ -64,19 +67,20 @@ pub struct Plan<'a> {
     pub info: Info,
 }
 
-impl Plan<'_> {
+impl Plan {
     fn constructor(&self) -> Constructor {
         match self.backing {
             Backing::Allocate(_) => Constructor::Allocate,
             Backing::Shared(_) => Constructor::Shared,
-            Backing::Copied(_) => Constructor::Copied,
+            Backing::Moved(_) => Constructor::Moved,
             Backing::Over(_) => Constructor::Over,
             Backing::InPlace(_) => Constructor::InPlace,
             Backing::Dynamic => Constructor::Dynamic,
         }
     }
 
-    fn offer(&self) -> Result<Offer> {
+    /// A vector that can stay where it is leaves its `adoption`.
+    fn offer(&self, member: &'static Member, adoption: &mut Option<Adoption>) -> Result<Offer> {
         let (layout, unit) = (&*self.element, self.unit);
         ensure!(layout.size() > 0, Type, "a window cannot consist of {layout}, which has no bytes");
         ensure!(unit > 0, Disp, "a window's displacement unit must be at least 1");
@@ -91,7 +95,13 @@ impl Plan<'_> {
         };
         match &self.backing {
             Backing::Allocate(size) | Backing::Shared(size) => offer.size = *size,
-            Backing::Copied(data) => offer.size = (**data).as_ref().len(),
+            Backing::Moved(data) => {
+                offer.size = data.with_view(|view| view.len());
+                *adoption = data.adopt(member, offer.wishes.alignment().max(1))?;
+                if let Some(Adoption { token, offset, .. }) = adoption {
+                    (offer.extent, offer.start) = (token.extent(), *offset as usize);
+                }
+            }
             Backing::Over(Share(share)) => {
                 let (lease, range) = share.as_ref().map_err(Clone::clone)?;
                 (offer.extent, offer.start, offer.size) = (lease.extent(), range.start, range.len());
@@ -120,19 +130,20 @@ impl Window {
     /// - `Comm`: the communicator joins two groups.
     ///
     /// Ranks whose own arguments were valid get `Arg`.
-    pub fn create<'a>(
+    pub fn create(
         comm: &Comm,
-        plan: Plan<'a>,
-    ) -> Procedure<impl Future<Output = Result<Arc<Self>>> + Send + use<'a>> {
+        plan: Plan,
+    ) -> Procedure<impl Future<Output = Result<Arc<Self>>> + Send + use<>> {
         let (comm, turn) = (comm.clone(), (!comm.is_inter()).then(|| comm.team().turn()));
         Procedure::new(async move {
             let mut turn =
                 turn.ok_or_else(|| error!(Comm, "a window cannot be made of an intercommunicator"))?;
             // If the ranks lose step, others may still join a buffer that we offered. So it must stay taken.
-            let plan = ManuallyDrop::new(plan);
-            let outcome = agree(&comm, &mut turn, &plan).await;
-            if outcome.is_ok() || plan.constructor() != Constructor::Over {
-                drop(ManuallyDrop::into_inner(plan));
+            let mut offered = ManuallyDrop::new((plan, None));
+            let (plan, adoption) = &mut *offered;
+            let outcome = agree(&comm, &mut turn, plan, adoption).await;
+            if outcome.is_ok() || plan.constructor() != Constructor::Over && adoption.is_none() {
+                drop(ManuallyDrop::into_inner(offered));
             }
             outcome?
         })
@@ -140,8 +151,13 @@ impl Window {
 }
 
 /// The outer error says that the ranks may have lost step, and the inner one that all have given up together.
-async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<Arc<Window>>> {
-    let (engine, offer) = (comm.engine(), plan.offer());
+async fn agree(
+    comm: &Comm,
+    turn: &mut Turn,
+    plan: &Plan,
+    adoption: &mut Option<Adoption>,
+) -> Result<Result<Arc<Window>>> {
+    let (engine, offer) = (comm.engine(), plan.offer(comm.engine().member(), adoption));
     let refusal = Offer { wishes: Wishes::INVALID, ..Offer::default() };
     let near: Vec<bool> = comm.group().peers().map(|peer| engine.member().is_near(peer)).collect();
     let stranger = near.iter().position(|near| !near);
@@ -183,7 +199,9 @@ async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan<'_>) -> Result<Result<A
     // The maker's lease must last until all have joined, whatever becomes of its window.
     let lease = made.or(spare.map(Ok)).unwrap_or_else(|| join(comm, root, extent).map(Arc::new));
     let window = match (&arrangement, &lease) {
-        (Ok(arrangement), Ok(lease)) => build(comm, plan, &offers, arrangement, Arc::clone(lease)).await,
+        (Ok(arrangement), Ok(lease)) => {
+            build(comm, (plan, adoption), &offers, arrangement, Arc::clone(lease)).await
+        }
         (Err(error), _) | (_, Err(error)) => Err(error.clone()),
     };
 
@@ -205,7 +223,7 @@ fn join(comm: &Comm, maker: Rank, extent: Extent) -> Result<Lease> {
 
 async fn build(
     comm: &Comm,
-    plan: &Plan<'_>,
+    (plan, adoption): (&Plan, &Option<Adoption>),
     offers: &[Offer],
     arrangement: &Arrangement,
     lease: Arc<Lease>,
@@ -213,7 +231,7 @@ async fn build(
     let (engine, own, constructor) = (comm.engine(), comm.rank().index(), plan.constructor());
     let (ours, data) = (offers[own], arrangement.berths[own].map_or(0, |berth| berth.data));
     let context = comm.with_id(ContextId(offers[0].id));
-    if arrangement.committed < arrangement.len {
+    if arrangement.committed < arrangement.len && !ours.is_adopted() {
         for piece in pieces(0..ours.size, 4 * PIECE_BYTES) {
             if piece.start > 0 {
                 engine.pause().await;
@@ -226,6 +244,9 @@ async fn build(
         let locate = |berth: Berth| match constructor {
             Constructor::Over if offer.size > 0 => {
                 Ok(Location::Leased(Lease::join(engine.member(), offer.extent)?, offer.start))
+            }
+            _ if offer.is_adopted() => {
+                adopt(engine.member(), offer, adoption.as_ref().filter(|_| index == own))
             }
             Constructor::InPlace if offer.size > 0 => expose(offer, index == own),
             _ => Ok(Location::Within(berth.data)),
@@ -243,18 +264,16 @@ async fn build(
         // SAFETY: all ranks derive the same from the offers. Only the own part is touched before all have committed.
         unsafe { Parts::new(context.with_id(context.id()), lease, ours.wishes.stripe_width(), blueprints) }
     };
-    if let Backing::Copied(data) = &plan.backing {
-        let data = (**data).as_ref();
-        ensure!(data.len() == ours.size, Size, "the data of a new window has changed its length");
+    let vector = if let Backing::Moved(vector) = &plan.backing { Some(vector) } else { None };
+    if let Some(vector) = vector.filter(|_| !ours.is_adopted()) {
         for piece in pieces(0..ours.size, PIECE_BYTES) {
             if piece.start > 0 {
                 engine.pause().await;
             }
-            parts[own]
-                .mapped()
-                .slice(piece.start, piece.len())
-                .expect("a piece is inside")
-                .write(&data[piece]);
+            let room = parts[own].mapped().slice(piece.start, piece.len()).expect("a piece is inside");
+            vector
+                .with_view(|data| data.slice(piece.start, piece.len()).map(|data| room.copy_from(data)))
+                .ok_or_else(|| error!(Size, "the data of a new window has been taken away"))?;
         }
     }
 
@@ -262,6 +281,7 @@ async fn build(
         attachments: (constructor == Constructor::Dynamic).then(|| Arc::new(Attachments::new(offers.len()))),
         far: parts.iter().any(|part| part.is_far).then(|| Arc::new(Far::new(&context))),
         parts,
+        adopted: vector.filter(|_| ours.is_adopted()).cloned(),
         state: Default::default(),
         team: Team::new(&context),
         context,
@@ -279,6 +299,17 @@ async fn build(
         Some(Outcome { wishes: ours.wishes, contiguous: arrangement.contiguous }),
     );
     Ok(window)
+}
+
+/// The place of a vector that stays where it is, which is this rank's if that has its `adoption`.
+fn adopt(member: &'static Member, offer: &Offer, adoption: Option<&Adoption>) -> Result<Location> {
+    let token = Lease::join(member, offer.extent)?;
+    if let Some(first) = adoption.and_then(|adoption| NonNull::new(adoption.bytes.as_ptr())) {
+        return Ok(Location::Adopted(token, first, None));
+    }
+    let skip = offer.start % page_size();
+    let mapping = member.file().map_sparse((offer.start - skip) as u64, skip + offer.size)?;
+    Ok(Location::Adopted(token, mapping.bytes(skip, offer.size), Some(mapping)))
 }
 
 fn expose(offer: &Offer, is_own: bool) -> Result<Location> {

@@ -30,6 +30,7 @@ mod hints;
 mod lend;
 mod listen;
 mod memory;
+mod moved;
 mod offer;
 mod ordering;
 mod part;
@@ -57,11 +58,12 @@ pub use far::{Begun, Cursor, Step};
 pub use hints::WindowHints;
 pub use lend::{Frozen, Loan};
 pub use memory::{ExposedMemory, InPlace, Share, SharedMemory};
+pub use moved::{Moved, Remains};
 pub use shared_epoch::{Role, SharedEpoch};
 pub use state::Ending;
 pub use transfer::{Action, Origin, Shape, Transfer};
 pub use view::View;
-pub use window::{Flavor, Handle, Model, Remains, Segment, Window};
+pub use window::{Flavor, Handle, Model, Segment, Window};
 
 pub use crate::sync::lock_word::LockKind;
 

@@ -21,7 +21,7 @@ use crate::{ensure, error};
 pub(super) enum Constructor {
     Allocate,
     Shared,
-    Copied,
+    Moved,
     Over,
     InPlace,
     Dynamic,
@@ -41,14 +41,14 @@ impl Constructor {
         match self {
             Self::Allocate => Flavor::Allocate,
             Self::Shared => Flavor::Shared,
-            Self::Copied | Self::Over | Self::InPlace => Flavor::Create,
+            Self::Moved | Self::Over | Self::InPlace => Flavor::Create,
             Self::Dynamic => Flavor::Dynamic,
         }
     }
 
-    /// Whether the parts lie in the window's own lease, where nothing else can reach them.
+    /// Whether the parts lie where nothing but the window can reach them.
     pub(super) fn owns_memory(self) -> bool {
-        matches!(self, Self::Allocate | Self::Shared | Self::Copied)
+        matches!(self, Self::Allocate | Self::Shared | Self::Moved)
     }
 }
 
@@ -83,14 +83,21 @@ pub(super) struct Offer {
     pub(super) unit: usize,
     pub(super) element: Element,
     pub(super) wishes: Wishes,
-    /// The buffer that the part lies in, if any.
+    /// The buffer that the part lies in, or the token of a vector that stays where it is.
     pub(super) extent: Extent,
-    /// The part's offset in that buffer, or its address in this process.
+    /// The part's offset in that buffer or, for a vector, in the job's file. Otherwise its address in this process.
     pub(super) start: usize,
     /// The lease that this rank has to spare, if any.
     pub(super) spare: Extent,
     pub(super) process: i32,
     pub(super) constructor: u32,
+}
+
+impl Offer {
+    /// Whether the part is a vector that stays where it is.
+    pub(super) fn is_adopted(&self) -> bool {
+        self.constructor == Constructor::Moved as u32 && self.extent != Extent::default()
+    }
 }
 
 /// Shows every rank every rank's value.
@@ -150,7 +157,7 @@ impl Arrangement {
             let strictest = offers.iter().map(|offer| offer.wishes.alignment()).fold(least, usize::max);
             len = len.next_multiple_of(strictest);
             for (berth, offer) in berths.iter_mut().zip(offers) {
-                let Some(berth) = berth else { continue };
+                let Some(berth) = berth.as_mut().filter(|_| !offer.is_adopted()) else { continue };
                 berth.data =
                     if contiguous { len } else { len.next_multiple_of(least.max(offer.wishes.alignment())) };
                 len = berth.data + offer.size;

@@ -21,7 +21,7 @@ use crate::heap::Lease;
 use crate::ids::Rank;
 use crate::message::Context;
 use crate::os::foreign::Foreign;
-use crate::os::memory::shared_struct;
+use crate::os::memory::{Mapping, shared_struct};
 use crate::sync::lock_word::{LockKind, LockWord};
 
 shared_struct! {
@@ -83,6 +83,8 @@ pub(super) enum Location {
     Within(usize),
     /// At this offset of another.
     Leased(Lease, usize),
+    /// In a vector for which this is the token, at this address. A mapping comes with that of another rank.
+    Adopted(Lease, NonNull<u8>, Option<Mapping>),
     /// In this process's private memory.
     Private(NonNull<u8>),
     /// In another's.
@@ -208,6 +210,7 @@ struct Holdings {
     context: Context,
     /// The leases of buffers that the window lies over, and whether each is this rank's.
     borrowed: Vec<(Lease, bool)>,
+    _vectors: Vec<Mapping>,
     lease: Recycled,
 }
 
@@ -222,7 +225,7 @@ impl Parts {
         blueprints: Vec<Blueprint>,
     ) -> Self {
         let (ranks, own, mut borrowed) = (blueprints.len(), context.rank().index(), Vec::new());
-        let (mapping, start) = lease.mapping();
+        let ((mapping, start), mut vectors) = (lease.mapping(), Vec::new());
         let words = |Berth { head, stripes, .. }| {
             let locks = mapping.slice::<Stripe>(start + head + size_of::<Head>(), stripes);
             let signals =
@@ -238,6 +241,11 @@ impl Parts {
                     let (mapping, start) = lease.mapping();
                     let base = mapping.bytes(start + offset, size);
                     borrowed.push((lease, index == own));
+                    Some(base)
+                }
+                Location::Adopted(token, base, mapping) => {
+                    borrowed.push((token, index == own));
+                    vectors.extend(mapping);
                     Some(base)
                 }
                 Location::Private(base) => Some(base),
@@ -273,7 +281,12 @@ impl Parts {
         Self {
             parts,
             rank: context.rank(),
-            holdings: Arc::new(Holdings { context, borrowed, lease: Recycled::new(lease) }),
+            holdings: Arc::new(Holdings {
+                context,
+                borrowed,
+                _vectors: vectors,
+                lease: Recycled::new(lease),
+            }),
         }
     }
 

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use super::asserts::Asserts;
 use super::dynamic::Attachments;
 use super::far::Far;
+use super::moved::{Moved, Remains};
 use super::offer::Constructor;
 use super::part::{Part, Parts};
 use super::state::{Meeting, Mode, State};
-use super::view::View;
 use crate::attribute::{Attributes, Host};
 use crate::collective::Team;
 use crate::datatype::{Datatype, Layout};
@@ -64,6 +64,8 @@ pub struct Segment {
 #[doc(alias = "MPI_Win")]
 pub struct Window {
     pub(super) parts: Parts,
+    /// The vector that is the own part. Declared after the parts, which use it.
+    pub(super) adopted: Option<Moved>,
     pub(super) state: BiasedLock<State>,
     pub(super) context: Context,
     pub(super) team: Team,
@@ -219,7 +221,7 @@ impl Window {
     /// Also `RmaFlavor`, at once, unless the window owns its memory.
     pub fn dissolve(&self) -> Procedure<impl Future<Output = Result<Remains>> + Send + use<>> {
         match self.check_lends("taking the data out") {
-            Ok(()) => self.free_then(Remains),
+            Ok(()) => self.free_then(Remains::of),
             Err(error) => Procedure::over(Err(error)),
         }
     }
@@ -243,17 +245,6 @@ impl Window {
             window.parts.release_buffers(true);
             deleted.map(|()| last(window))
         })
-    }
-}
-
-/// This rank's part of a window that has been freed.
-#[derive(Debug)]
-pub struct Remains(Arc<Window>);
-
-impl Remains {
-    /// Its bytes.
-    pub fn view(&self) -> View<'_> {
-        self.0.own_part().mapped()
     }
 }
 

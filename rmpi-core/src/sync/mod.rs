@@ -6,7 +6,9 @@
 pub(crate) mod biased;
 pub(crate) mod doorbell;
 pub(crate) mod gate;
+pub(crate) mod joint_copy;
 pub(crate) mod lock_word;
 pub(crate) mod primitive;
 pub(crate) mod ring;
+pub(crate) mod visits;
 pub(crate) mod watch;

@@ -9,11 +9,15 @@ mod biased;
 mod doorbell;
 #[path = "../../src/sync/gate.rs"]
 mod gate;
+#[path = "../../src/sync/joint_copy.rs"]
+mod joint_copy;
 #[path = "../../src/sync/lock_word.rs"]
 #[expect(unreachable_pub)]
 mod lock_word;
 #[path = "../../src/sync/ring.rs"]
 mod ring;
+#[path = "../../src/sync/visits.rs"]
+mod visits;
 #[path = "../../src/sync/watch.rs"]
 mod watch;
 
@@ -25,6 +29,7 @@ mod doorbell_models;
 mod gate_models;
 mod lock_word_models;
 mod ring_models;
+mod single_copy_models;
 mod watch_models;
 
 /// Checks all executions of `model` in which threads are interrupted at most `preemptions` times.

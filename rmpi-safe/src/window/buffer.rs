@@ -99,7 +99,7 @@ impl<T: Plain> ExposedBuffer<T> {
 
     /// The backing of a window over a range of it.
     #[doc(hidden)]
-    pub fn backing(&self, range: Range<usize>) -> Backing<'static> {
+    pub fn backing(&self, range: Range<usize>) -> Backing {
         let [start, end] = [range.start, range.end].map(|index| index.saturating_mul(size_of::<T>()));
         Backing::Over(self.0.share(start..end))
     }

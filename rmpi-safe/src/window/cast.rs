@@ -5,7 +5,7 @@ use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
 use std::mem::MaybeUninit;
 use std::slice;
 
-use rmpi_core::rma::View;
+use rmpi_core::rma::{Moved, Remains, View};
 
 use crate::datatype::{Plain, bytes_of_mut};
 
@@ -44,8 +44,19 @@ pub fn zeroed<T: Plain>() -> T {
     unsafe { MaybeUninit::zeroed().assume_init() }
 }
 
+/// A vector as the data of a new window.
+pub fn moved<T: Plain>(vector: Vec<T>) -> Moved {
+    // SAFETY: a `Plain` type has no padding, and any bytes are one.
+    unsafe { Moved::new(vector) }
+}
+
+/// A rank's last elements: the vector that they came in if that is free, or else a copy.
+pub fn vector_from<T: Plain>(remains: &Remains) -> Vec<T> {
+    remains.take().unwrap_or_else(|| remains.with_view(vector_of))
+}
+
 /// A copy of a view that holds whole elements.
-pub fn vector_of<T: Plain>(view: View<'_>) -> Vec<T> {
+pub(super) fn vector_of<T: Plain>(view: View<'_>) -> Vec<T> {
     let len = view.len() / size_of::<T>();
     if len == 0 {
         return Vec::new();

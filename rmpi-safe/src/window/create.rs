@@ -1,45 +1,26 @@
 //! The constructors of windows.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use rmpi_core::rma::{self, Backing, InPlace, Plan};
 
+use super::cast::{moved, vector_from};
 use super::{DynamicWindow, ExposedBuffer, Returned, Window};
-use crate::datatype::{Plain, bytes_of};
+use crate::datatype::Plain;
 use crate::error::{AtCaller, On, Result};
 use crate::info::Info;
 use crate::topology::Communicator;
 
 /// The core's arguments for a window of `T`.
-pub fn plan<'a, T: Plain>(backing: Backing<'a>, info: &Info) -> Plan<'a> {
+pub fn plan<T: Plain>(backing: Backing, info: &Info) -> Plan {
     const { assert!(size_of::<T>() > 0, "a window's element must have a size") };
     let element = T::plain_layout().retain();
     Plan { backing, unit: size_of::<T>(), element, align: align_of::<T>(), info: info.clone() }
 }
 
-/// Elements that a new window copies.
-pub struct Copied<T, B>(B, PhantomData<T>);
-
-impl<T: Plain, B: AsRef<[T]> + Send + Sync> Copied<T, B> {
-    /// The backing that starts as these elements.
-    pub fn backing<'a>(elements: B) -> Backing<'a>
-    where
-        B: 'a,
-    {
-        Backing::Copied(Box::new(Self(elements, PhantomData)))
-    }
-}
-
-impl<T: Plain, B: AsRef<[T]>> AsRef<[u8]> for Copied<T, B> {
-    fn as_ref(&self) -> &[u8] {
-        bytes_of(self.0.as_ref())
-    }
-}
-
 impl<T: Plain, K> Window<T, K> {
     #[track_caller]
-    fn create(comm: &(impl Communicator + ?Sized), backing: Backing<'_>, info: &Info) -> Result<Self> {
+    fn create(comm: &(impl Communicator + ?Sized), backing: Backing, info: &Info) -> Result<Self> {
         rma::Window::create(comm.as_core(), plan::<T>(backing, info))
             .wait()
             .map(Self::from_core)
@@ -93,8 +74,8 @@ impl<T: Plain> Window<T> {
         Self::create(comm, Backing::Shared(len.saturating_mul(size_of::<T>())), info)
     }
 
-    /// A window whose part here is `data`, which moves to shared memory with one copy.
-    /// [`into_vec`](Self::into_vec) gives it back.
+    /// A window whose part here is `data`, which moves to shared memory with one copy, or with none if it lies
+    /// in the [`SharedHeap`](crate::SharedHeap). [`into_vec`](Self::into_vec) gives it back.
     #[track_caller]
     #[doc(alias = "MPI_Win_create")]
     pub fn from_vec(comm: &(impl Communicator + ?Sized), data: Vec<T>) -> Result<Self, Returned<Vec<T>>> {
@@ -108,7 +89,9 @@ impl<T: Plain> Window<T> {
         data: Vec<T>,
         info: &Info,
     ) -> Result<Self, Returned<Vec<T>>> {
-        Self::create(comm, Copied::backing(&data), info).map_err(|error| Returned { error, buffer: data })
+        let data = moved(data);
+        Self::create(comm, Backing::Moved(data.clone()), info)
+            .map_err(|error| Returned { error, buffer: vector_from(&data.into()) })
     }
 
     /// A window whose part here is a range of `buffer`. Such windows may overlap, and then share their bytes but

@@ -60,8 +60,8 @@ use crate::topology::Rank;
 /// What `rmpi-async` builds on.
 #[doc(hidden)]
 pub mod internal {
-    pub use super::cast::{vector_of, zeroed};
-    pub use super::create::{Copied, plan};
+    pub use super::cast::{moved, vector_from, zeroed};
+    pub use super::create::plan;
     pub use super::operand::{Side, Spot};
     pub use super::operation::{Operation, compare_and_swap, lower_swap};
 }
@@ -119,14 +119,15 @@ impl<T: Plain> Window<T> {
         Ok(self.as_core().size_at(ids::Rank(rank)).on(self.as_core()).at_caller()? / size_of::<T>())
     }
 
-    /// Frees the window like [`free`](Self::free), and gives a copy of this rank's part.
+    /// Frees the window like [`free`](Self::free), and gives this rank's part. That is a copy, unless the window was made
+    /// from a vector in the [`SharedHeap`](crate::SharedHeap).
     ///
     /// # Errors
     /// Also `RmaFlavor` if it lies over a buffer or exposes memory in place.
     #[track_caller]
     pub fn into_vec(self) -> Result<Vec<T>> {
         let remains = self.as_core().dissolve().wait().on(self.as_core()).at_caller()?;
-        Ok(cast::vector_of(remains.view()))
+        Ok(cast::vector_from(&remains))
     }
 }
 

@@ -24,7 +24,8 @@ pub(crate) fn peak_resident_bytes() -> Result<u64> {
 
 #[derive(Debug)]
 pub(crate) struct Footprint {
-    pub(crate) resident_bytes: u64,
+    /// Without shared memory, whose pages become resident as traffic happens to touch them.
+    pub(crate) private_bytes: u64,
     /// What the job's shared file holds, whether or not this rank has it mapped.
     pub(crate) shared_bytes: u64,
     mappings: usize,
@@ -40,7 +41,7 @@ impl Footprint {
         let is_shared =
             |path: &&_| fs::read_link(path).is_ok_and(|to| to.to_string_lossy().contains("memfd:rmpi"));
         let footprint = Self {
-            resident_bytes: resident_bytes()?,
+            private_bytes: bytes_in_status("RssAnon:")?,
             shared_bytes: fs::metadata(descriptors.iter().find(is_shared).unwrap())?.blocks() * 512,
             mappings: fs::read_to_string("/proc/self/maps")?.lines().count(),
             descriptors: descriptors.len(),
@@ -65,7 +66,7 @@ pub(crate) fn assert_flat(
     // Across nodes, a window that has been dropped goes only after some more messages.
     for looks_left in (0..100).rev() {
         let after = Footprint::measure(world)?;
-        let is_flat = after.resident_bytes <= before.resident_bytes + SLACK_BYTES
+        let is_flat = after.private_bytes <= before.private_bytes + SLACK_BYTES
             && after.shared_bytes <= before.shared_bytes + SLACK_BYTES
             && after.mappings <= before.mappings
             && after.descriptors <= before.descriptors;

@@ -17,6 +17,7 @@ mod leaks;
 mod messages;
 mod operation;
 mod rsmpi;
+mod shared_heap;
 mod topologies;
 mod typed_attributes;
 mod window_keys;

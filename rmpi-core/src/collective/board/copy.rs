@@ -161,7 +161,7 @@ impl Rounds<'_> {
 
 /// Copies one of the consecutive ranges of a rank's own part, while the others' posts are on their way.
 #[inline]
-fn copy_range(from: Buffer<'_>, mut to: BufferMut<'_>, range: Range<usize>) {
+pub(super) fn copy_range(from: Buffer<'_>, mut to: BufferMut<'_>, range: Range<usize>) {
     match from.as_bytes() {
         Some(bytes) => {
             let range = clip(&range, bytes.len());

@@ -48,9 +48,22 @@ impl Operands {
     }
 }
 
+/// Where the other ranks have put bytes for this one.
+pub(super) trait Posts {
+    /// The `len` bytes of `rank`.
+    fn data(&self, rank: usize, len: usize) -> &[u8];
+}
+
+impl Posts for Board {
+    #[inline(always)]
+    fn data(&self, rank: usize, len: usize) -> &[u8] {
+        self.data(rank, len)
+    }
+}
+
 /// A round in which all other ranks have posted the bytes of their operands that this one wants.
-pub(super) struct Posted<'a> {
-    pub(super) board: &'a Board,
+pub(super) struct Posted<'a, B> {
+    pub(super) board: &'a B,
     pub(super) rank: usize,
     pub(super) operands: Operands,
     /// The length of each post.
@@ -59,7 +72,7 @@ pub(super) struct Posted<'a> {
     pub(super) anchor: (usize, usize),
 }
 
-impl Posted<'_> {
+impl<B: Posts> Posted<'_, B> {
     /// Stores the bytes `wanted` of the result in the receive buffer, from `at` on.
     #[inline(always)]
     pub(super) fn fold_into_result(&self, reduction: &mut Reduction<'_>, wanted: Range<usize>, at: usize) {
@@ -169,14 +182,14 @@ impl Posted<'_> {
 }
 
 /// The same few bytes of every operand.
-struct Block<'a> {
-    posted: &'a Posted<'a>,
+struct Block<'a, B> {
+    posted: &'a Posted<'a, B>,
     reducer: &'a Reducer,
     start: usize,
     own: &'a [u8],
 }
 
-impl Block<'_> {
+impl<B: Posts> Block<'_, B> {
     #[inline]
     fn operand(&self, rank: usize) -> &[u8] {
         self.posted.operand(rank, self.start, self.own)

@@ -12,6 +12,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::history;
 use super::memory::{Board, Label, area_len};
 use super::rounds::{Cursor, Rounds};
+use super::single_copy::{self, Verdict};
+use crate::collective::call::Collective;
 use crate::collective::heading::{Heading, Kind};
 use crate::collective::link::Link;
 use crate::collective::messages::{self, Recipients};
@@ -32,6 +34,8 @@ pub(super) const SMALLEST_CHUNK: usize = 1 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
 /// The lengths that a board's chunks grow through, each a power of two.
 const CHUNKS: [usize; 4] = [SMALLEST_CHUNK, 16 << 10, 64 << 10, LARGEST_CHUNK];
+/// How many long calls go by without asking, after a rank has been found to have no buffer in shared memory.
+const UNASKED_CALLS: u32 = 15;
 const DEFAULT_LIMIT: usize = 256 << 20;
 
 static LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_LIMIT);
@@ -66,6 +70,8 @@ impl Drop for Allowance {
 struct Held {
     board: Board,
     cursor: Cursor,
+    /// How many more long calls do not ask whether they could be copied once.
+    unasked: u32,
     _allowance: Allowance,
 }
 
@@ -136,6 +142,23 @@ impl Medium {
         Ok(())
     }
 
+    /// Carries out a long call from buffer to buffer, if the ranks find that they can. Returns whether they have.
+    pub(super) async fn copy_once(
+        &mut self,
+        link: Link<'_>,
+        call: &mut Collective<'_>,
+        len: usize,
+    ) -> Result<bool> {
+        let Some(Held { board, cursor, unasked, .. }) = self.held.as_deref_mut() else { return Ok(false) };
+        if *unasked > 0 {
+            *unasked -= 1;
+            return Ok(false);
+        }
+        let verdict = Box::pin(single_copy::attempt(Rounds::new(link, board, cursor), call, len)).await?;
+        *unasked = if verdict == Verdict::Unequipped { UNASKED_CALLS } else { 0 };
+        Ok(verdict == Verdict::Done)
+    }
+
     /// Says on the board that this rank goes on over messages, lest one in another call wait for it there. It
     /// checks that `ranks` say the same.
     pub(in crate::collective) async fn announce(
@@ -144,7 +167,7 @@ impl Medium {
         ranks: Range<usize>,
         len: usize,
     ) -> Result<()> {
-        let Some(rounds) = self.rounds(link) else { return Ok(()) };
+        let Some(mut rounds) = self.rounds(link) else { return Ok(()) };
         let label = Label { heading: link.heading.long(true), len };
         rounds.finish(|rounds| rounds.meet(ranks.clone(), label)).await
     }
@@ -167,7 +190,12 @@ impl Medium {
         ensure!(chunks == chunk, Count, "this rank is in {heading}, but another has another amount of data");
         let held = lease.zip(allowance).filter(|_| failed == 0);
         self.held = held.map(|(lease, _allowance)| {
-            Box::new(Held { board: Board::new(lease, link, chunk), cursor: Cursor::default(), _allowance })
+            Box::new(Held {
+                board: Board::new(lease, link, chunk),
+                cursor: Cursor::default(),
+                unasked: 0,
+                _allowance,
+            })
         });
         self.countdown = Some(WORK_BEFORE_RETRY);
         Ok(())

@@ -22,9 +22,10 @@ use crate::collective::heading::Heading;
 use crate::collective::link::Link;
 use crate::datatype::Buffer;
 use crate::heap::Lease;
-use crate::os::memory::{Shared, page_size};
+use crate::os::memory::{Shared, page_size, shared_struct};
 use crate::stores::Gauge;
 use crate::sync::doorbell::Doorbell;
+use crate::sync::visits::Visits;
 
 /// The most data that lies in the slot itself.
 pub(super) const INLINE: usize = 32;
@@ -57,6 +58,14 @@ struct Head {
     slots: [Slot; SLOTS as usize],
     /// Not zero once the rank will post no more.
     left: AtomicU32,
+    /// Only rank 0's is used.
+    visits: VisitsWord,
+}
+
+shared_struct! {
+    struct VisitsWord {
+        word: AtomicU32,
+    }
 }
 
 // SAFETY: atomics and cells.
@@ -127,6 +136,11 @@ impl Board {
             gauge: RefCell::default(),
             _lease: lease,
         }
+    }
+
+    /// The ranks' visits to each other's buffers.
+    pub(super) fn visits(&self) -> Visits<'_> {
+        Visits(&self.areas[0].head().visits.word)
     }
 
     /// The most that a post holds.

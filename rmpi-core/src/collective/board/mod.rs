@@ -12,6 +12,7 @@ mod memory;
 mod reduce;
 mod rounds;
 mod short;
+mod single_copy;
 
 pub use medium::limit_shared_memory;
 pub(super) use medium::{Medium, agree};
@@ -97,7 +98,7 @@ pub(super) fn directly(
 #[inline]
 pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
     let Some((len, need)) = measure(link, call) else { return Ok(false) };
-    if medium.is_cramped(need) || suits_messages(link, call, len) {
+    if medium.is_cramped(need) || suits_messages(link, call, len) || single_copy::may_suit(call, len) {
         return Ok(false);
     }
     match medium.rounds(link).map(|mut rounds| advance(&mut rounds, call, len)) {
@@ -134,7 +135,10 @@ async fn on_board(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>
     if medium.note_call(link, need) {
         Box::pin(medium.adapt(link, len, need)).await?;
     }
-    let Some(rounds) = medium.rounds(link) else { return Ok(false) };
+    if single_copy::may_suit(call, len) && medium.copy_once(link, call, len).await? {
+        return Ok(true);
+    }
+    let Some(mut rounds) = medium.rounds(link) else { return Ok(false) };
     rounds.finish(|rounds| advance(rounds, call, len)).await.map(|()| true)
 }
 

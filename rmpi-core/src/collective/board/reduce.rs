@@ -17,6 +17,14 @@ pub(super) fn is_short(ranks: usize, len: usize) -> bool {
     len.saturating_mul(ranks) <= SHORT
 }
 
+/// The bytes of `range` that `rank` of `size` works on. They are whole cache lines, where values of `granule` allow it.
+pub(super) fn slice(range: &Range<usize>, granule: usize, rank: usize, size: usize) -> Range<usize> {
+    let unit = if granule.is_power_of_two() { granule.max(64) } else { granule };
+    let width = range.len().div_ceil(size).next_multiple_of(unit);
+    let edge = |rank: usize| (range.start + rank * width).min(range.end);
+    edge(rank)..edge(rank + 1)
+}
+
 impl Rounds<'_> {
     /// Leaves the result at `root`, or without one at every rank.
     #[inline]
@@ -68,12 +76,8 @@ impl Rounds<'_> {
     fn fold_together(&mut self, reduction: &mut Reduction<'_>, listens: bool) -> Step {
         let (link, rank, size) = (self.link, self.link.rank(), self.link.size());
         let (label, granule) = (self.label(reduction.operand().len()), reduction.reducer.granule());
-        // Slices of whole cache lines, where the values allow it.
-        let unit = if granule.is_power_of_two() { granule.max(64) } else { granule };
         self.for_segments(label.len, whole(self.board.chunk(), granule), |this, range| {
-            let width = range.len().div_ceil(size).next_multiple_of(unit);
-            let edge = |rank: usize| (range.start + rank * width).min(range.end);
-            let slice = |rank: usize| edge(rank)..edge(rank + 1);
+            let slice = |rank: usize| slice(&range, granule, rank, size);
             let ours = slice(rank);
             if this.posts() == 0 {
                 this.post(label, range.len(), |post, board| {

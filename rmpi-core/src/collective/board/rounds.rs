@@ -64,10 +64,10 @@ impl<'a> Rounds<'a> {
     }
 
     /// Runs `algorithm` again after each stop, until it ends.
-    pub(super) async fn finish(mut self, mut algorithm: impl FnMut(&mut Self) -> Step) -> Result<()> {
+    pub(super) async fn finish(&mut self, mut algorithm: impl FnMut(&mut Self) -> Step) -> Result<()> {
         loop {
             self.moved = 0;
-            match algorithm(&mut self) {
+            match algorithm(self) {
                 Ok(()) => return Ok(()),
                 Err(Stop::Waits { rank, round }) => self.wait(rank, round).await?,
                 Err(Stop::Pauses) => self.link.context.engine().pause().await,

@@ -55,7 +55,7 @@ fn a_large_job_holds_a_few_megabytes_a_rank(world: SimpleCommunicator) -> Result
         assert!(received.iter().all(|&rank| rank == source));
     }
     let after = Footprint::measure(&world)?;
-    assert!(after.shared_bytes < 64 * (5 << 20) && after.resident_bytes < before + (8 << 20), "{after:?}");
+    assert!(after.shared_bytes < 64 * (5 << 20) && resident_bytes()? < before + (8 << 20), "{after:?}");
     Ok(())
 }
 
@@ -67,10 +67,12 @@ fn scattered_data_moves_without_a_copy_of_the_whole(world: SimpleCommunicator) -
     let spread = Selection::<u32>::strided(COUNT, 1, 2)?;
     let mut values: Vec<u32> = (0..2 * COUNT as u32).collect();
     // The ring gets its memory first, as that does not depend on the message.
-    if world.rank() == 0 {
-        world.send_to(1, 0, &values)?;
-    } else {
-        world.receive_from_into(0, 0, &mut values)?;
+    for piece in values.chunks_mut(2 << 10).take(400) {
+        if world.rank() == 0 {
+            world.send_to(1, 0, piece)?;
+        } else {
+            world.receive_from_into(0, 0, piece)?;
+        }
     }
     let before = peak_resident_bytes()?;
     if world.rank() == 0 {

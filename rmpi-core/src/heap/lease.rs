@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use super::atlas::Chart;
 use crate::ensure;
 use crate::error::Result;
 use crate::job::Member;
@@ -38,6 +39,7 @@ impl Extent {
 /// One user's hold on a piece.
 #[derive(Debug)]
 pub(crate) struct Lease {
+    _chart: Option<Chart>,
     mapping: Mapping,
     /// Declared after the mapping, because discarding pages that are mapped interrupts other cores.
     piece: Piece,
@@ -104,7 +106,8 @@ impl Lease {
     }
 
     fn hold(member: &'static Member, extent: Extent, mapping: Mapping) -> Self {
-        Self { mapping, piece: Piece { member, extent, is_garbage: false }, held: AtomicBool::new(true) }
+        let piece = Piece { member, extent, is_garbage: false };
+        Self { _chart: Chart::of(&mapping, extent.offset), mapping, piece, held: AtomicBool::new(true) }
     }
 
     pub(crate) fn extent(&self) -> Extent {

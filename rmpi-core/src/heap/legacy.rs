@@ -1,0 +1,34 @@
+//! Allocations that their owner has let go of while other ranks still use them.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::lease::Lease;
+
+/// A value, and the lease that its other users hold.
+type Legacy = (Box<dyn Send>, Lease);
+
+static LEGACIES: Mutex<VecDeque<Legacy>> = Mutex::new(VecDeque::new());
+
+fn legacies() -> MutexGuard<'static, VecDeque<Legacy>> {
+    LEGACIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Drops `value` once nobody else holds `lease`: now, or else at a later [`settle`].
+pub(crate) fn bequeath(value: Box<dyn Send>, lease: Lease) {
+    if lease.users() > 1 {
+        legacies().push_back((value, lease));
+    }
+}
+
+/// Drops the legacies that are no longer in use, but looks at only a few that still are.
+pub(super) fn settle() {
+    const LOOKS: usize = 4;
+    // The allocator calls this, perhaps because the list grows.
+    let Ok(mut legacies) = LEGACIES.try_lock() else { return };
+    for _ in 0..LOOKS.min(legacies.len()) {
+        while legacies.pop_front_if(|(_, lease)| lease.users() == 1).is_some() {}
+        let turn = legacies.len().min(1);
+        legacies.rotate_left(turn);
+    }
+}

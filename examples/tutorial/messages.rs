@@ -7,7 +7,8 @@ use rmpi_safe::prelude::*;
 fn main(world: SimpleCommunicator) -> Result<()> {
     report(&world)?;
     pass_right(&world)?;
-    overlap(&world)
+    overlap(&world)?;
+    long_message(&world)
 }
 // ANCHOR_END: main
 
@@ -73,3 +74,22 @@ rank 1 sent 1s and received 0s
 rank 2 sent 2s and received 1s
 rank 3 sent 3s and received 2s
 ANCHOR_END: overlap_prints */
+
+// ANCHOR: long_message
+#[global_allocator]
+static HEAP: SharedHeap = SharedHeap;
+
+fn long_message(world: &SimpleCommunicator) -> Result<()> {
+    if world.rank() == 0 {
+        world.send_to(1, 2, &vec![0.5; 100_000])?;
+    } else if world.rank() == 1 {
+        let (field, _) = world.receive_vec_from::<f64>(0, 2)?;
+        println!("the field adds up to {}", field.iter().sum::<f64>());
+    }
+    Ok(())
+}
+// ANCHOR_END: long_message
+
+/* ANCHOR: long_message_prints
+the field adds up to 50000
+ANCHOR_END: long_message_prints */

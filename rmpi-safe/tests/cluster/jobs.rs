@@ -1,14 +1,17 @@
 //! Starting, failing and finalizing.
 
-use std::process::Command;
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, mem, thread};
 
 use rmpi_safe::environment::processor_name;
 use rmpi_safe::error::ErrorClass;
 use rmpi_safe::prelude::*;
+use rustix::process::{Signal, getpid, kill_process};
 
-use crate::{assert_job, run_job, this_test};
+use crate::{assert_job, job, run_job, this_test};
 
 #[rmpi_safe::test(ranks = [2, 3, 6])]
 fn ranks_share_memory_with_those_of_their_host(world: SimpleCommunicator) -> Result<()> {
@@ -54,6 +57,45 @@ fn an_abort_sets_the_status_of_the_job() {
         })
     };
     assert_job(run_job(2, program), 7, "rmpi: rank 1 aborted the job with code 7", 1);
+}
+
+#[test]
+fn sigquit_shows_what_the_ranks_of_one_node_wait_for_and_the_job_goes_on() {
+    let program = || {
+        rmpi_safe::launch(1, |world| {
+            if world.rank() == 0 {
+                io::stdin().read_line(&mut String::new()).unwrap();
+                return (2..4).for_each(|rank| world.send_to(rank, 7, &0u8).unwrap());
+            }
+            let (is_waiting, has_waited) = mpsc::channel::<()>();
+            let asker = (world.rank() == 3).then(|| {
+                thread::spawn(move || {
+                    while has_waited.recv_timeout(Duration::from_millis(100))
+                        == Err(RecvTimeoutError::Timeout)
+                    {
+                        kill_process(getpid(), Signal::QUIT).unwrap();
+                    }
+                })
+            });
+            if world.rank() > 1 {
+                world.receive_from::<u8>(0, 7).unwrap();
+            }
+            drop(is_waiting);
+            asker.into_iter().for_each(|asker| asker.join().unwrap());
+        })
+    };
+    let mut job =
+        job(4, program).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(job.stderr.take().unwrap()).lines().map(Result::unwrap);
+    // The first row of a table, so the other node's ranks are in none.
+    let row = "  ranks 2-3: a receive with tag 7 on MPI_COMM_WORLD waits for rank 0, at ";
+    let mut follows_title = false;
+    assert!(lines.any(|line| {
+        mem::replace(&mut follows_title, line == "rmpi: what the ranks are doing:") && line.starts_with(row)
+    }));
+    job.stdin.take().unwrap().write_all(b"go\n").unwrap();
+    lines.for_each(drop);
+    assert!(job.wait().unwrap().success());
 }
 
 #[test]

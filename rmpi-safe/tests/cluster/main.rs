@@ -14,14 +14,19 @@ const VARIABLE: &str = "RMPI_TEST_PROGRAM";
 /// Runs `program` on each of `ranks` processes of `mpiexec`, for a test that initializes or ends a job by itself.
 /// Gives the job's exit status, and all that it printed.
 fn run_job(ranks: usize, program: impl FnOnce()) -> (Option<i32>, String) {
+    let output = job(ranks, program).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+/// The command that starts such a job.
+fn job(ranks: usize, program: impl FnOnce()) -> Command {
     if env::var_os(VARIABLE).is_some() {
         program();
         process::exit(0);
     }
     let mut command = Command::new("mpiexec");
-    command.args(["-n", &ranks.to_string(), "env", &format!("{VARIABLE}=1")]);
-    let output = command.args(this_test()).output().unwrap();
-    (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+    command.args(["-n", &ranks.to_string(), "env", &format!("{VARIABLE}=1")]).args(this_test());
+    command
 }
 
 /// The command line that runs the calling test.

@@ -29,6 +29,9 @@ const DATA: Tag = Tag(1);
 /// On one node, a run of this length takes as long to pass to another rank as a system call takes.
 const LONG_RUN: usize = 8 << 10;
 
+/// Passing a byte on through a collector takes about as long as reading this many from the system's cache.
+const DETOUR: u128 = 5;
+
 /// What one rank accesses.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -37,6 +40,8 @@ struct Share {
     end: usize,
     bytes: usize,
     runs: usize,
+    /// What reading it alone costs, as so many bytes from the system's cache.
+    effort: usize,
 }
 
 impl Share {
@@ -81,7 +86,9 @@ impl Schedule {
     ) -> Result<Option<Self>> {
         let (view, settings, nodes) = (&sieve.state.view, &sieve.state.settings, &sieve.file.nodes);
         let Range { start, end } = view.span(range);
-        let shares = meeting.gather(Share { start, end, bytes: range.len(), runs: view.run_count(range) })?;
+        let runs = view.run_count(range);
+        let effort = if settings.data_sieving { end - start } else { runs.saturating_mul(LONG_RUN) };
+        let shares = meeting.gather(Share { start, end, bytes: range.len(), runs, effort })?;
 
         let active = || shares.iter().filter(|share| share.bytes > 0);
         let sum = |of: fn(&Share) -> usize| active().map(|share| of(share) as u128).sum::<u128>();
@@ -93,8 +100,11 @@ impl Schedule {
         // A collector reads its whole block, but writes only what it was given.
         let far = if writes { long.max(block / 8) } else { 2 * long };
         let interleave = sum(|share| share.end - share.start) > len;
-        let pays = interleave && sum(|share| share.bytes) < runs * long as u128 && len <= runs * far as u128;
-        if !pays {
+        let bytes = sum(|share| share.bytes);
+        let pays = interleave && bytes < runs * long as u128 && len <= runs * far as u128;
+        // The ranks of a node share its cache, so a few of them may as well all read the same bytes.
+        let is_cheap = !writes && nodes.len() == 1 && sum(|share| share.effort) <= len + DETOUR * bytes;
+        if !pays || is_cheap {
             return Ok(None);
         }
         let (comm, collectors) = (meeting.comm.clone(), collectors(nodes, settings));

@@ -18,7 +18,7 @@ use crate::message::{Transfer, Vigil};
 /// How many messages go each way at once in an exchange with many ranks.
 const WINDOW: usize = 32;
 /// Data up to this length comes in one frame, which is worth a look before a receive is started.
-const SHORT: usize = 4 << 10;
+const SHORT: usize = 8 << 10;
 
 /// A team's context, during one call.
 #[derive(Clone, Copy)]

@@ -246,6 +246,16 @@ impl Window {
         self.context.wake(to);
     }
 
+    /// Stores a signal unchanged, which takes its line back from `to` before the next one needs that.
+    #[inline(always)]
+    fn expect_to_signal(&self, to: Rank, signal: usize) {
+        let part = &self.parts[to.index()];
+        if !part.is_far {
+            // Release hands on what the signal released, as this store hides that one.
+            part.told()[signal].store(part.signalled[signal].load(Ordering::Relaxed), Ordering::Release);
+        }
+    }
+
     /// Looks for signals for a moment. One from another node would come only with a pass.
     #[inline(always)]
     fn look_for(&self, have_come: impl FnMut() -> bool) -> bool {
@@ -330,7 +340,10 @@ impl Window {
             }
             state.ready += 1;
         }
-        state.targets.iter().for_each(|target| self.parts[target.index()].set_reach(Reach::Active));
+        for &target in &state.targets {
+            self.expect_to_signal(target, COMPLETES);
+            self.parts[target.index()].set_reach(Reach::Active);
+        }
         None
     }
 
@@ -358,6 +371,9 @@ impl Window {
                     return Some(origin);
                 }
                 state.origins.pop();
+                if state.origins.is_empty() {
+                    self.expect_to_signal(origin, POSTS);
+                }
             }
             state.posted = Posted::No;
         }

@@ -51,8 +51,14 @@ shared_struct! {
 /// Stands in for the words of parts on other nodes. Nothing writes it.
 static NO_HEAD: LazyLock<Head> = LazyLock::new(Head::new_zeroed);
 
-/// How many posts and how many completes one rank has addressed to another. Only one process writes them.
-pub(super) type Signals = [AtomicU32; 2];
+/// How many posts and how many completes one rank has addressed to another. Only one process writes them. They lie in
+/// different cache lines, so that it can take one back while the other is awaited.
+pub(super) type Signals<'a> = [&'a AtomicU32; 2];
+
+/// The bytes that a rank's counts of one signal take.
+fn signals_len(ranks: usize) -> usize {
+    (ranks * size_of::<AtomicU32>()).next_multiple_of(align_of::<Head>())
+}
 
 /// What this process may do to a part now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,10 +117,10 @@ pub(super) struct Part {
     pub(super) unit: usize,
     stripes: Stripes<'static>,
     head: &'static Head,
-    heard: &'static Signals,
-    told: &'static Signals,
+    heard: Signals<'static>,
+    told: Signals<'static>,
     /// A private copy of this rank's signals to the part's owner. Reading the shared ones would fetch their line back.
-    pub(super) signalled: Signals,
+    pub(super) signalled: [AtomicU32; 2],
     foreign: Option<Box<Foreign>>,
     pub(super) size: usize,
 }
@@ -122,8 +128,7 @@ pub(super) struct Part {
 impl Part {
     /// The bytes that the shared words of a part take.
     pub(super) fn head_len(stripes: usize, ranks: usize) -> usize {
-        let signals = (ranks * size_of::<Signals>()).next_multiple_of(align_of::<Head>());
-        size_of::<Head>() + stripes * size_of::<Stripe>() + signals
+        size_of::<Head>() + stripes * size_of::<Stripe>() + 2 * signals_len(ranks)
     }
 
     /// Whether this process may access the part.
@@ -186,14 +191,14 @@ impl Part {
 
     /// The owner's signals to this rank. Those from another node are written by this rank's porter.
     #[inline]
-    pub(super) fn heard(&self) -> &Signals {
-        self.heard
+    pub(super) fn heard(&self) -> &Signals<'_> {
+        &self.heard
     }
 
     /// This rank's signals to the owner, if that is on this node.
     #[inline]
-    pub(super) fn told(&self) -> &Signals {
-        self.told
+    pub(super) fn told(&self) -> &Signals<'_> {
+        &self.told
     }
 }
 
@@ -228,8 +233,8 @@ impl Parts {
         let ((mapping, start), mut vectors) = (lease.mapping(), Vec::new());
         let words = |Berth { head, stripes, .. }| {
             let locks = mapping.slice::<Stripe>(start + head + size_of::<Head>(), stripes);
-            let signals =
-                mapping.slice::<Signals>(start + head + size_of::<Head>() + size_of_val(locks), ranks);
+            let first = start + head + size_of::<Head>() + size_of_val(locks);
+            let signals = [first, first + signals_len(ranks)].map(|at| mapping.slice::<AtomicU32>(at, ranks));
             (mapping.get::<Head>(start + head), locks, signals)
         };
         let (_, _, ours) = words(blueprints[own].home.as_ref().expect("a rank is on its own node").0);
@@ -254,9 +259,9 @@ impl Parts {
                     None
                 }
             });
-            let told: &Signals = &ours[index];
+            let told: Signals<'_> = ours.map(|counts| &counts[index]);
             let (head, locks, heard) = match berth.map(words) {
-                Some((head, locks, signals)) => (head, locks, &signals[own]),
+                Some((head, locks, signals)) => (head, locks, signals.map(|counts| &counts[own])),
                 None => (&*NO_HEAD, &[][..], told),
             };
             // SAFETY: Leased, and the caller's promise.
@@ -269,9 +274,9 @@ impl Parts {
                     unit,
                     stripes: Stripes::new(NonNull::from(locks).as_ref(), stripe_width),
                     head: NonNull::from(head).as_ref(),
-                    heard: NonNull::from(heard).as_ref(),
-                    told: NonNull::from(told).as_ref(),
-                    signalled: Signals::default(),
+                    heard: heard.map(|count| NonNull::from(count).as_ref()),
+                    told: told.map(|count| NonNull::from(count).as_ref()),
+                    signalled: Default::default(),
                     foreign,
                     size,
                 }

@@ -49,6 +49,8 @@ struct Slot {
     len: AtomicU64,
     heading: AtomicU64,
     past: AtomicU32,
+    /// Nobody reads it. A store here takes the line back from its last readers before the next post needs it.
+    warmth: AtomicU32,
 }
 
 /// The start of an area. The chunks follow.
@@ -225,6 +227,7 @@ impl Board {
         slot.past.store(self.past, Ordering::Relaxed);
         // Release pairs with the acquire in `has_posted`. It covers our reading of the round before, too.
         slot.stamp.store(round, Ordering::Release);
+        area.slot(round + 1).warmth.store(0, Ordering::Relaxed);
         (self.round, self.areas[self.rank].seen) = (round, round);
         self.ring();
     }

@@ -1,7 +1,7 @@
 //! The one future of operations that have started.
 
 use std::convert::identity;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::ManuallyDrop;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
@@ -37,9 +37,13 @@ use tokio::task::{coop, yield_now};
 #[must_use = "the operation has started, but only awaiting this tells how it ends"]
 pub struct Completion<T, E = Error> {
     // At most one is present. The compiler would copy an enum through memory, which takes as long as a short transfer.
+    result: Outcome<T, E>,
+    running: Seldom<Outstanding<T, E>>,
+}
+
+struct Outcome<T, E> {
     value: Option<T>,
     error: Seldom<E>,
-    running: Seldom<Outstanding<T, E>>,
 }
 
 /// An `Option` that is mostly empty, and whose destructor is then no call.
@@ -71,6 +75,12 @@ pub(crate) struct Outstanding<T, E>(Box<dyn Running<T, E>>);
 pub(crate) trait Underway: AsRef<Request> + Send + 'static {
     type Value;
 
+    /// A short cut to the value, which each poll tries before it looks at the request.
+    #[inline(always)]
+    fn attempt(&mut self) -> Option<Result<Self::Value>> {
+        None
+    }
+
     /// It is called when the request is complete, and so does not wait.
     fn take(self) -> Result<Self::Value>;
 }
@@ -96,8 +106,13 @@ impl<L: Landing> Underway for Reception<L> {
     type Value = L::Output;
 
     #[inline(always)]
+    fn attempt(&mut self) -> Option<Result<L::Output>> {
+        self.attempt()
+    }
+
+    #[inline(always)]
     fn take(self) -> Result<L::Output> {
-        self.wait()
+        self.take()
     }
 }
 
@@ -105,12 +120,14 @@ impl<L: Landing> Underway for Reception<L> {
 trait Running<T, E>: Send {
     fn request(&self) -> &Request;
     fn site(&self) -> Site;
-    fn conclude(self: Box<Self>, completion: &mut Completion<T, E>);
+    /// Returns whether a short cut has given the result.
+    fn attempt(&mut self, result: &mut Outcome<T, E>) -> bool;
+    fn conclude(self: Box<Self>, result: &mut Outcome<T, E>);
 }
 
 struct Concluding<O, F> {
     operation: O,
-    conclude: F,
+    conclude: Option<F>,
     site: Site,
 }
 
@@ -125,11 +142,29 @@ impl<T, E, O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send> Runn
         self.site
     }
 
-    fn conclude(self: Box<Self>, completion: &mut Completion<T, E>) {
+    fn attempt(&mut self, result: &mut Outcome<T, E>) -> bool {
+        let Some(outcome) = self.operation.attempt() else { return false };
+        result.set(self.conclude.take(), self.site.raise(outcome));
+        true
+    }
+
+    fn conclude(self: Box<Self>, result: &mut Outcome<T, E>) {
         let Self { operation, conclude, site } = *self;
-        match conclude(site.raise(operation.take())) {
-            Ok(value) => completion.value = Some(value),
-            Err(error) => *completion.error.0 = Some(error),
+        result.set(conclude, site.raise(operation.take()));
+    }
+}
+
+impl<T, E> Outcome<T, E> {
+    #[inline(always)]
+    fn new(value: Option<T>, error: Option<E>) -> Self {
+        Self { value, error: Seldom::new(error) }
+    }
+
+    #[inline(always)]
+    fn set<V>(&mut self, conclude: Option<impl FnOnce(V) -> Result<T, E>>, outcome: V) {
+        match conclude.expect("an operation has one outcome")(outcome) {
+            Ok(value) => self.value = Some(value),
+            Err(error) => *self.error.0 = Some(error),
         }
     }
 }
@@ -144,24 +179,13 @@ impl<T, E> Outstanding<T, E> {
         operation: O,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static,
     ) -> Self {
-        Self::within(site, Box::new_uninit(), operation, conclude)
-    }
-
-    #[inline(always)]
-    fn within<O: Underway, F: FnOnce(Result<O::Value>) -> Result<T, E> + Send + 'static>(
-        site: Site,
-        room: Box<MaybeUninit<Concluding<O, F>>>,
-        operation: O,
-        conclude: F,
-    ) -> Self {
         operation.as_ref().drive_in_background();
-        let filled = Box::write(room, Concluding { operation, conclude, site });
-        Self(filled)
+        Self(Box::new(Concluding { operation, conclude: Some(conclude), site }))
     }
 
     #[inline(always)]
     pub(crate) fn completion(self) -> Completion<T, E> {
-        Completion { value: None, error: Seldom::new(None), running: Seldom::new(Some(self)) }
+        Completion { result: Outcome::new(None, None), running: Seldom::new(Some(self)) }
     }
 }
 
@@ -169,8 +193,8 @@ impl<T, E> Completion<T, E> {
     #[inline(always)]
     pub(crate) fn ready(outcome: Result<T, E>) -> Self {
         match outcome {
-            Ok(value) => Self { value: Some(value), error: Seldom::new(None), running: Seldom::new(None) },
-            Err(error) => Self { value: None, error: Seldom::new(Some(error)), running: Seldom::new(None) },
+            Ok(value) => Self { result: Outcome::new(Some(value), None), running: Seldom::new(None) },
+            Err(error) => Self { result: Outcome::new(None, Some(error)), running: Seldom::new(None) },
         }
     }
 }
@@ -183,10 +207,8 @@ impl<T> Completion<T> {
         start: impl FnOnce() -> Result<O>,
         conclude: impl FnOnce(Result<O::Value>) -> Result<T> + Send + 'static,
     ) -> Self {
-        // A receive may find its message while it starts, and what follows that delays the reply.
-        let room = Box::new_uninit();
         match site.raise(start()) {
-            Ok(operation) => Outstanding::within(site, room, operation, conclude).completion(),
+            Ok(operation) => Outstanding::new(site, operation, conclude).completion(),
             Err(error) => Self::ready(Err(error)),
         }
     }
@@ -255,7 +277,11 @@ impl<T, E> Completion<T, E> {
     /// Drives an operation that is running, and replaces it with its outcome.
     #[inline(never)]
     fn advance(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let Some(Outstanding(running)) = &*self.running.0 else { return Poll::Ready(()) };
+        let Some(Outstanding(running)) = &mut *self.running.0 else { return Poll::Ready(()) };
+        if running.attempt(&mut self.result) {
+            *self.running.0 = None;
+            return Poll::Ready(());
+        }
         match running.request().advance(context.waker()) {
             Readiness::Complete => {}
             // A task that wakes itself is polled many times before timers and sockets get their turn. This wakes it
@@ -270,7 +296,7 @@ impl<T, E> Completion<T, E> {
             }
         }
         if let Some(Outstanding(running)) = self.running.0.take() {
-            running.conclude(self);
+            running.conclude(&mut self.result);
         }
         Poll::Ready(())
     }
@@ -288,11 +314,14 @@ impl<T, E> Future for Completion<T, E> {
         budget.made_progress();
         // Its destructor has nothing left to do, but is a call.
         mem::forget(budget);
-        match self.value.take() {
+        match self.result.value.take() {
             Some(value) => Poll::Ready(Ok(value)),
-            None => {
-                Poll::Ready(Err(self.error.0.take().expect("a future is not polled after it has completed")))
-            }
+            None => Poll::Ready(Err(self
+                .result
+                .error
+                .0
+                .take()
+                .expect("a future is not polled after it has completed"))),
         }
     }
 }

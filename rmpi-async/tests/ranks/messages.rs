@@ -34,6 +34,27 @@ async fn messages_of_every_length_go_round(world: AsyncComm) -> Result<()> {
     Ok(())
 }
 
+on_both_runtimes!(a_receive_may_start_before_the_send_that_it_answers, ranks = [1, 2, 3]);
+async fn a_receive_may_start_before_the_send_that_it_answers(world: AsyncComm) -> Result<()> {
+    let (from, to) = (left(&world), right(&world));
+    for round in 0..300 {
+        let len = [0, 1, 4, 5, 128, 1024, 1025][round as usize % 7];
+        let (unknown, roomy) =
+            (world.receive_vec::<u64>(from, 0), world.receive_into(from, 0, vec![7; len + 1]));
+        let (misfit, dropped) = (world.receive::<u64>(from, 1), world.receive::<i32>(from, 2));
+        let single = world.receive::<i32>(ANY_SOURCE, 3);
+        tokio::try_join!(world.send(to, 0, pattern(round, len)), world.send(to, 0, pattern(round + 1, len)))?;
+        tokio::try_join!(world.send(to, 1, [0u64; 0]), world.send(to, 2, -round), world.send(to, 3, round))?;
+        assert!(unknown.await?.0 == pattern(round, len));
+        assert!(roomy.await?.0 == [pattern(round + 1, len), vec![7]].concat());
+        drop(dropped);
+        assert_eq!(world.receive::<i32>(from, 2).await?.0, -round);
+        assert_fails(misfit.await, ErrorClass::Count);
+        assert_eq!(single.await?.0, round);
+    }
+    Ok(())
+}
+
 on_both_runtimes!(receives_match_in_the_order_of_their_calls, ranks = 2);
 async fn receives_match_in_the_order_of_their_calls(world: AsyncComm) -> Result<()> {
     let receives: Vec<_> = (0..5000).map(|_| world.receive::<usize>(left(&world), 0)).collect();

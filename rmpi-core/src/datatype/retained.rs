@@ -4,7 +4,7 @@
 //! retained form is used.
 #![expect(unsafe_code)]
 
-use super::runs::copy_short;
+use super::runs::{Address, copy_run};
 use super::{Buffer, BufferMut, Datatype, Signature};
 
 /// A [`Buffer`] without its lifetime.
@@ -63,8 +63,8 @@ impl RetainedBufferMut {
         self.0.as_buffer()
     }
 
-    /// Stores a message of up to 32 bytes without a call, if the datatype is predefined and takes the message
-    /// as it is. Otherwise it does nothing, and returns false.
+    /// Stores a message if the datatype is predefined and takes it as it is, and up to 32 bytes without a call.
+    /// Otherwise it does nothing, and returns false.
     #[inline(always)]
     pub(crate) fn try_store(&mut self, signature: Signature, packed: &[u8]) -> bool {
         let RetainedBuffer { origin, count, ref datatype } = self.0;
@@ -73,8 +73,11 @@ impl RetainedBufferMut {
                 && signature == layout.summary.signature
                 && packed.len() <= count * layout.size()
         });
-        // SAFETY: *kept*: a plain buffer starts with that many bytes, which take any value and are exclusive.
-        fits && unsafe { copy_short(packed.as_ptr(), origin.cast_mut(), packed.len()) }
+        if fits {
+            // SAFETY: *kept*: a plain buffer starts with that many bytes, which take any value and are exclusive.
+            unsafe { copy_run::<true>(Address::of(origin), packed.as_ptr().cast_mut(), packed.len(), false) };
+        }
+        fits
     }
 
     /// The elements, to be written.

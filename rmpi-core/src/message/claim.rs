@@ -4,30 +4,24 @@
 //! A message that is put back goes to the oldest posted receive that admits it, or else takes the place that its
 //! age gives it. If its data has gone to a buffer already, a *feed* brings that back, as its sender would.
 
-use std::cell::Cell;
 use std::future::poll_fn;
+use std::task::Waker;
 
 use smallvec::SmallVec;
 
 use super::context::Context;
-use super::direct::Next;
+use super::direct::Glimpse;
 use super::engine::Engine;
-use super::envelope::{Envelope, Pattern};
-use super::exchange::{Exchange, Phase, Protocol};
+use super::envelope::Pattern;
+use super::exchange::{Phase, Protocol};
 use super::inbound::{Announcement, Early, Stream};
-use super::operation::OperationId;
+use super::operation::{OperationId, Owner};
 use super::probe::Message;
 use super::request::Request;
 use super::status::Status;
 use super::unexpected::EarlyId;
 use crate::datatype::{BufferMut, Signature};
 use crate::error::{Error, Result};
-
-/// How many claims in a row may look longer than a blocking receive does, and find nothing. Posting a claim delays its
-/// rank's answer so much that the peer's next look would fail too.
-const LONG_LOOKS: u32 = 8;
-
-thread_local!(static LONG_LOOKS_LEFT: Cell<u32> = const { Cell::new(LONG_LOOKS) });
 
 impl Protocol {
     /// Ends a claim. Its status has the message's id in place of a length.
@@ -59,20 +53,6 @@ impl Protocol {
     }
 }
 
-impl Exchange {
-    #[inline(always)]
-    fn hold_next(&mut self, pattern: Pattern, looks: u32) -> Option<Held> {
-        let Next { peer, status, signature, .. } = self.next_message(pattern, looks)?;
-        let envelope = Envelope { source: status.source, tag: status.tag, ..pattern.wanted };
-        let announcement =
-            Announcement { peer, envelope, signature, len: status.len, offer: None, buffered: true };
-        let arrival = self.transport.rings.peek(peer)?;
-        let id = Some(self.protocol.store(announcement, arrival.contents().1));
-        arrival.consume();
-        Some(Held { message: Message { id, status, exact: pattern.exact }, is_at_hand: true })
-    }
-}
-
 /// What came of an attempt to claim a message.
 pub(super) enum Claimed {
     Now(Held),
@@ -80,18 +60,6 @@ pub(super) enum Claimed {
 }
 
 impl Context {
-    /// The direct path of a claim, which takes a short message that is there within a moment.
-    #[inline(always)]
-    pub(super) fn claim_directly(&self, pattern: Pattern) -> Option<Held> {
-        let left = LONG_LOOKS_LEFT.replace(LONG_LOOKS);
-        let held =
-            self.engine().lock().hold_next(pattern, self.direct_looks() * if left > 0 { 4 } else { 1 });
-        if held.is_none() {
-            LONG_LOOKS_LEFT.set(left.saturating_sub(1));
-        }
-        held
-    }
-
     /// Claims the oldest message that matches, or else the next that comes.
     pub(super) fn start_claim(&self, pattern: Pattern) -> Result<Claimed> {
         self.engine().change_quietly(|exchange| {
@@ -101,7 +69,8 @@ impl Context {
                 Some((message, _)) => Claimed::Now(protocol.hold(message, pattern.exact)),
                 None => Claimed::Later(Claim {
                     request: Request::of(protocol.post_claim(pattern)),
-                    exact: pattern.exact,
+                    pattern,
+                    looks: self.direct_looks(),
                 }),
             })
         })
@@ -111,28 +80,73 @@ impl Context {
 /// A claim that has been posted. Dropping it puts back the message that it may have got.
 pub(super) struct Claim {
     request: Request,
-    exact: bool,
+    pattern: Pattern,
+    looks: u32,
 }
 
 impl Claim {
+    /// What has the watcher drive the claim, and wake a waker when that is over.
+    #[inline]
+    pub(super) fn parking(&self) -> impl FnOnce(Waker) + use<> {
+        let id = self.id();
+        move |waker| {
+            let engine = Engine::running();
+            engine
+                .change_quietly(|exchange| exchange.protocol.operations.set_owner(id, Owner::Parked(waker)));
+            engine.watcher.stand_by();
+        }
+    }
+
+    /// Takes back that waker.
+    #[inline]
+    pub(super) fn unpark(&self) {
+        drop(Engine::running().inspect(|exchange| exchange.protocol.operations.disown(self.id())));
+    }
+
+    /// Receives a short message that is there within a moment, into the buffer that `place` makes from its status.
+    /// If that succeeds the claim is over. It must not be parked.
+    #[inline(always)]
+    pub(super) fn receive_directly<'a>(
+        &mut self,
+        place: impl FnOnce(Status) -> Result<BufferMut<'a>>,
+    ) -> Option<Status> {
+        let glimpse = Glimpse::of(self.pattern, Some(self.id()), self.looks)?;
+        let mut buffer = place(glimpse.status).ok()?;
+        let status = glimpse.receive(&mut buffer)?;
+        self.request.raw = 0;
+        Engine::running().watcher.note_progress();
+        Some(status)
+    }
+
+    #[inline]
+    fn id(&self) -> OperationId {
+        self.request.id().expect("the claim is not over")
+    }
+
     /// Waits for the message, within a task.
     pub(super) async fn granted(mut self) -> Result<Held> {
         let granted = poll_fn(|context| self.request.poll_in_task(context)).await?;
         Ok(self.hold(granted))
     }
 
+    fn withdraw(&mut self) {
+        self.request.cancel();
+        if let Some(Ok(granted @ Status { cancelled: false, .. })) = self.request.try_take() {
+            drop(self.hold(granted));
+        }
+    }
+
     fn hold(&self, granted: Status) -> Held {
-        Engine::running().inspect(|exchange| exchange.protocol.hold(EarlyId(granted.len as u32), self.exact))
+        Engine::running()
+            .inspect(|exchange| exchange.protocol.hold(EarlyId(granted.len as u32), self.pattern.exact))
     }
 }
 
 impl Drop for Claim {
+    #[inline]
     fn drop(&mut self) {
         if self.request.id().is_some() {
-            self.request.cancel();
-            if let Some(Ok(granted @ Status { cancelled: false, .. })) = self.request.try_take() {
-                drop(self.hold(granted));
-            }
+            self.withdraw();
         }
     }
 }

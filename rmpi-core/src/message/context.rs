@@ -12,6 +12,7 @@ use std::task::Poll;
 
 use super::buffered::SendBuffer;
 use super::describe::{Awaited, note};
+use super::direct::{Cargo, Packed};
 use super::engine::Engine;
 use super::envelope::{ContextId, Envelope, Pattern};
 use super::exchange::departed;
@@ -19,12 +20,13 @@ use super::object::{Object, Registration};
 use super::outbound::SendMode;
 use super::request::{Request, Transfer};
 use super::status::Status;
-use crate::datatype::{Buffer, BufferMut};
+use crate::datatype::{Buffer, BufferMut, Signature};
 use crate::ensure;
 use crate::error::Result;
 use crate::group::Group;
 use crate::ids::{Peer, Rank, Tag};
 use crate::job::Ties;
+use crate::transport::INLINE;
 
 /// How often a blocking receive looks again for a frame before it joins the posted receives. It holds the lock
 /// meanwhile, which is a microsecond or two.
@@ -215,7 +217,37 @@ impl Context {
 
     /// The direct path of a short standard send. Returns whether it is complete; if not, nothing has happened, and
     /// [`start_send`](Self::start_send) reports any error.
+    #[inline(always)]
     pub fn try_send(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
+        match data.as_bytes() {
+            Some(bytes) if bytes.len() <= INLINE => {
+                self.send_packed::<INLINE>(destination, tag, bytes, data.signature())
+            }
+            Some(bytes) if bytes.len() <= Packed::MOST => {
+                self.send_packed::<{ Packed::MOST }>(destination, tag, bytes, data.signature())
+            }
+            _ => self.send_buffer_directly(destination, tag, data),
+        }
+    }
+
+    /// The less `MOST` is, the less of the ring's code is left.
+    #[inline(never)]
+    fn send_packed<const MOST: usize>(
+        &self,
+        destination: Rank,
+        tag: Tag,
+        bytes: &[u8],
+        signature: Signature,
+    ) -> bool {
+        bytes.len() <= MOST && self.send_directly(destination, tag, &Packed(bytes, signature))
+    }
+
+    fn send_buffer_directly(&self, destination: Rank, tag: Tag, data: &Buffer<'_>) -> bool {
+        self.send_directly(destination, tag, data)
+    }
+
+    #[inline(always)]
+    fn send_directly(&self, destination: Rank, tag: Tag, data: &impl Cargo) -> bool {
         if tag.0 >= 0
             && destination.index() < self.targets.size()
             && let Some(mut exchange) = self.engine.lock_if_owner()
@@ -272,7 +304,7 @@ impl Context {
         buffer: &mut BufferMut<'_>,
     ) -> Result<Option<Status>> {
         let Some(pattern) = self.pattern(source, tag)? else { return Ok(Some(Status::NULL)) };
-        Ok(self.engine.lock().try_receive(pattern, buffer, self.direct_looks()))
+        Ok(self.engine.lock().try_receive(pattern, None, buffer, self.direct_looks()))
     }
 
     #[inline(always)]

@@ -4,15 +4,65 @@
 //! compiler: all of one is inlined into a function that calls nothing on its way and copies no struct through
 //! memory. Loading such a copy waits for all earlier stores, among them that of the last message sent.
 
+use super::engine::Engine;
 use super::envelope::{Envelope, Pattern};
-use super::exchange::{Exchange, Phase, Protocol, cost};
+use super::exchange::{BYTES_PER_PASS, Exchange, Phase, Protocol, cost};
 use super::frame::Frame;
 use super::operation::OperationId;
 use super::outbound::ONE_FRAME;
 use super::status::Status;
-use crate::datatype::{Buffer, BufferMut, RetainedBufferMut, Signature};
+use crate::datatype::{Buffer, BufferMut, RetainedBufferMut, Signature, copy_bytes};
 use crate::ids::Peer;
+use crate::stores::Stores;
 use crate::transport::{Header, RingArrival};
+
+/// The data of a send.
+pub(super) trait Cargo {
+    fn len(&self) -> usize;
+    fn signature(&self) -> Signature;
+    fn load(&self, payload: &mut [u8], stores: Stores);
+}
+
+impl Cargo for Buffer<'_> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn signature(&self) -> Signature {
+        self.signature()
+    }
+
+    #[inline(always)]
+    fn load(&self, payload: &mut [u8], stores: Stores) {
+        self.pack_for_peer(0, payload, stores);
+    }
+}
+
+/// Packed data that is too short for streaming stores. Knowing that, the compiler drops much of a send.
+pub(super) struct Packed<'a>(pub(super) &'a [u8], pub(super) Signature);
+
+impl Packed<'_> {
+    pub(super) const MOST: usize = 1 << 10;
+}
+
+impl Cargo for Packed<'_> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    fn signature(&self) -> Signature {
+        self.1
+    }
+
+    #[inline(always)]
+    fn load(&self, payload: &mut [u8], _: Stores) {
+        copy_bytes(self.0, payload);
+    }
+}
 
 impl Protocol {
     /// Starts a receive, if no message is waiting and no table must grow.
@@ -47,7 +97,7 @@ impl Protocol {
 impl Exchange {
     /// Sends a short message, unless that would mean waiting.
     #[inline(always)]
-    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
+    pub(super) fn try_send(&mut self, peer: Peer, envelope: Envelope, data: &impl Cargo) -> bool {
         let (Some(link), len) = (self.protocol.links.existing(peer), data.len()) else { return false };
         if len > ONE_FRAME || link.credit < cost(len) || !link.ordered.is_empty() {
             return false;
@@ -58,7 +108,7 @@ impl Exchange {
             header,
             len,
             #[inline(always)]
-            |payload, stores| data.pack_for_peer(0, payload, stores),
+            |payload, stores| data.load(payload, stores),
         );
         if sent {
             link.credit -= cost(len);
@@ -66,11 +116,19 @@ impl Exchange {
         sent
     }
 
-    /// Delivers short messages from `peer` while each is for the oldest receive. Returns whether any was.
-    #[inline(never)]
+    /// Delivers whole messages from `peer` while each is for the oldest receive. Returns whether any was.
+    #[inline(always)]
     pub(super) fn try_deliver(&mut self, peer: Peer) -> bool {
+        self.deliver_run::<true>(peer) || self.deliver_run::<false>(peer)
+    }
+
+    /// With `TINY` it takes only those that lie in their slots, and so needs no call to copy.
+    #[inline(never)]
+    fn deliver_run<const TINY: bool>(&mut self, peer: Peer) -> bool {
         let mut credit = 0;
-        while let Some(arrival) = self.transport.rings.peek_short(peer)
+        while credit < BYTES_PER_PASS
+            && let Some(arrival) =
+                self.transport.rings.peek(peer).filter(|arrival| !TINY || arrival.is_inline())
             && let (header, payload) = arrival.contents()
             && self.protocol.try_finish_oldest(header, payload)
         {
@@ -78,21 +136,30 @@ impl Exchange {
             arrival.consume();
         }
         self.protocol.repay(peer, credit);
+        if TINY && credit > 0 {
+            self.transport.rings.expect_to_send(peer);
+        }
         credit > 0
     }
 
     /// The message that a receive would take now, if that is a whole frame and nothing else needs attention.
     ///
-    /// It looks for a frame `looks` more times before it gives up.
+    /// The receive may have posted a `claim`. It looks for a frame `looks` more times before it gives up.
     #[inline(always)]
     pub(super) fn next_message(
         &mut self,
         Pattern { wanted, from, .. }: Pattern,
+        claim: Option<OperationId>,
         mut looks: u32,
     ) -> Option<Next<'_>> {
         let Self { transport, protocol, runnable, .. } = self;
-        let idle = protocol.posted.is_empty() && protocol.backlog.is_empty() && runnable.is_empty();
-        if !(idle && protocol.phase == Phase::Open) {
+        let is_first = if claim.is_some() {
+            protocol.posted.oldest_for(wanted) == claim
+        } else {
+            protocol.posted.is_empty()
+        };
+        if !(is_first && protocol.backlog.is_empty() && runnable.is_empty() && protocol.phase == Phase::Open)
+        {
             return None;
         }
         if !protocol.unexpected.is_empty() && protocol.unexpected.find(wanted).is_some() {
@@ -123,16 +190,22 @@ impl Exchange {
     pub(super) fn try_receive(
         &mut self,
         pattern: Pattern,
+        claim: Option<OperationId>,
         buffer: &mut BufferMut<'_>,
         looks: u32,
     ) -> Option<Status> {
-        let Next { peer, status, signature, arrival } = self.next_message(pattern, looks)?;
+        let Next { peer, status, signature, mut arrival } = self.next_message(pattern, claim, looks)?;
+        arrival.anticipate();
         let fits = status.len == buffer.len() || (status.len < buffer.len() && !pattern.exact);
         if !(fits && buffer.accepts(signature, status.len)) {
             return None;
         }
         buffer.unpack(0, arrival.contents().1);
         arrival.consume();
+        if let Some(claim) = claim {
+            self.protocol.posted.take_oldest();
+            self.protocol.operations.discard(claim);
+        }
         self.protocol.repay(peer, cost(status.len));
         self.flush();
         Some(status)
@@ -143,6 +216,31 @@ impl Exchange {
 pub(super) struct Next<'a> {
     pub(super) peer: Peer,
     pub(super) status: Status,
-    pub(super) signature: Signature,
+    signature: Signature,
     arrival: RingArrival<'a>,
+}
+
+/// A short message that has been seen in its ring, by a receive that makes its buffer to suit and outside the lock.
+pub(super) struct Glimpse {
+    pub(super) status: Status,
+    pattern: Pattern,
+    claim: Option<OperationId>,
+}
+
+impl Glimpse {
+    /// That of the [`next_message`](Exchange::next_message).
+    #[inline(always)]
+    pub(super) fn of(pattern: Pattern, claim: Option<OperationId>, looks: u32) -> Option<Self> {
+        let mut exchange = Engine::running().lock();
+        let Next { peer, status, .. } = exchange.next_message(pattern, claim, looks)?;
+        Some(Self { status, pattern: Pattern { from: Some(peer), ..pattern }, claim })
+    }
+
+    /// Receives it, unless another thread has been quicker. A buffer that it would fill takes nothing shorter.
+    #[inline(always)]
+    pub(super) fn receive(self, buffer: &mut BufferMut<'_>) -> Option<Status> {
+        let pattern =
+            Pattern { exact: self.pattern.exact || buffer.len() == self.status.len, ..self.pattern };
+        Engine::running().lock().try_receive(pattern, self.claim, buffer, 0)
+    }
 }

@@ -57,6 +57,7 @@ pub(super) enum Owner {
 pub(super) static UNATTENDED: AtomicIsize = AtomicIsize::new(0);
 
 impl Owner {
+    #[inline]
     fn count(&self, change: isize) {
         if matches!(self, Self::Absent | Self::Parked(_) | Self::Detached(_)) {
             UNATTENDED.store(UNATTENDED.load(Ordering::Relaxed) + change, Ordering::Relaxed);
@@ -190,6 +191,20 @@ impl Operations {
         if matches!(operation.work, Work::Done(_)) {
             self.notify(id);
         }
+    }
+
+    /// Makes the owner `Polling`, and gives the one before, for dropping outside the lock.
+    #[inline]
+    pub(super) fn disown(&mut self, id: OperationId) -> Owner {
+        let owner = mem::replace(&mut self.table[id.index()].owner, Owner::Polling);
+        owner.count(-1);
+        owner
+    }
+
+    /// Takes a claim that has been [disowned](Self::disown) out of the table.
+    #[inline(always)]
+    pub(super) fn discard(&mut self, claim: OperationId) {
+        self.vacate(claim);
     }
 
     /// Takes a finished operation out of the table.

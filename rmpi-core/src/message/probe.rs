@@ -8,6 +8,7 @@ use std::ops::Deref;
 use super::answer::with_tag;
 use super::context::Context;
 use super::describe::during;
+use super::direct::Glimpse;
 use super::engine::Engine;
 use super::envelope::Pattern;
 use super::procedure::Procedure;
@@ -33,27 +34,16 @@ impl Context {
         tag: Tag,
         mut place: impl FnMut(Status) -> Result<BufferMut<'a>>,
     ) -> Result<Status> {
-        if let Some((pattern, status)) = self.glimpse(source, tag)
-            && let Ok(mut buffer) = place(status)
-            && let Some(status) = self.receive_glimpsed(pattern, &mut buffer)
+        if let Ok(Some(pattern)) = self.pattern(source, tag)
+            && let Some(glimpse) = Glimpse::of(pattern, None, self.direct_looks())
+            && let Ok(mut buffer) = place(glimpse.status)
+            && let Some(status) = glimpse.receive(&mut buffer)
         {
             return Ok(status);
         }
         let message = self.claim(source, tag)?;
         let buffer = place(message.status)?;
         message.receive(buffer)
-    }
-
-    /// The next short message, and a pattern that takes it. Another thread may yet be quicker.
-    fn glimpse(&self, source: Rank, tag: Tag) -> Option<(Pattern, Status)> {
-        let pattern = self.pattern(source, tag).ok()??;
-        let mut exchange = self.engine().lock();
-        let next = exchange.next_message(pattern, self.direct_looks())?;
-        Some((Pattern { from: Some(next.peer), exact: true, ..pattern }, next.status))
-    }
-
-    fn receive_glimpsed(&self, pattern: Pattern, buffer: &mut BufferMut<'_>) -> Option<Status> {
-        self.engine().lock().try_receive(pattern, buffer, 0)
     }
 
     /// Waits for a message that matches, and leaves it to be received.

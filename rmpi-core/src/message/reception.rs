@@ -4,14 +4,19 @@
 //! that, and is put back with a copy of its data if the reception is dropped. If the landing could not give that data
 //! back as it came, it is received as bytes first.
 //!
+//! All that takes a task, which costs several times as much as a short message. So a reception first only *stands by*
+//! with its claim. The task starts when the claim is granted, or when the first poll finds no short message.
+//!
 //! Invariant **Landed**: a landing's room is read, and the landing concluded, only after a receive into that room
 //! has succeeded. Until then the landing stays in the task that awaits the receive.
 #![expect(unsafe_code)]
 
 use std::future::poll_fn;
-use std::task::Poll;
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Poll, Wake};
 
-use super::claim::{Claimed, Held, Stub};
+use super::claim::{Claim, Claimed, Held, Stub};
 use super::context::Context;
 use super::engine::Engine;
 use super::exchange::BYTES_PER_PASS;
@@ -28,7 +33,8 @@ pub trait Landing: Send + 'static {
     /// What the reception gives.
     type Output;
 
-    /// The buffer for the message with this status. A later call, with the same status, gives the same contents.
+    /// The buffer for the message with this status. If the last call had the same status, so has its buffer the same
+    /// contents.
     ///
     /// # Safety
     /// Only bytes that have been written through such a buffer are read.
@@ -46,8 +52,41 @@ pub trait Landing: Send + 'static {
 pub struct Reception<L: Landing>(Stage<L>);
 
 enum Stage<L: Landing> {
+    StandingBy(Arc<Standby<L>>),
     Caught(Catch<L>),
     Running(Pending<Catch<L>>),
+    Over,
+}
+
+/// What a reception shares with its claim, whose waker this is.
+struct Standby<L: Landing>(Mutex<State<L>>);
+
+enum State<L: Landing> {
+    Claiming(Claim, L),
+    Running(Pending<Catch<L>>),
+    /// The reception has come back for it.
+    Relieved,
+}
+
+impl<L: Landing> Standby<L> {
+    fn lock(&self) -> MutexGuard<'_, State<L>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(always)]
+    fn relieve(&self) -> State<L> {
+        mem::replace(&mut self.lock(), State::Relieved)
+    }
+}
+
+impl<L: Landing> Wake for Standby<L> {
+    fn wake(self: Arc<Self>) {
+        let mut state = self.lock();
+        *state = match mem::replace(&mut *state, State::Relieved) {
+            State::Claiming(claim, landing) => State::Running(start(Claimed::Later(claim), landing)),
+            other => other,
+        };
+    }
 }
 
 enum Catch<L: Landing> {
@@ -63,14 +102,24 @@ impl Context {
         let Some(pattern) = self.pattern(source, tag)? else {
             return Ok(Reception(Stage::Caught(Catch::AtHand(Held::NULL, landing))));
         };
-        if let Some(held) = self.claim_directly(pattern) {
-            return Ok(Reception(Stage::Caught(Catch::AtHand(held, landing))));
-        }
         Ok(Reception(match self.start_claim(pattern)? {
             Claimed::Now(held) if held.is_at_hand() => Stage::Caught(Catch::AtHand(held, landing)),
-            claimed => Stage::Running(Procedure::new(catch(claimed, landing)).start().stop_on_drop()),
+            claimed @ Claimed::Now(_) => Stage::Running(start(claimed, landing)),
+            Claimed::Later(claim) => {
+                let park = claim.parking();
+                let standby = Arc::new(Standby(Mutex::new(State::Claiming(claim, landing))));
+                park(Arc::clone(&standby).into());
+                Stage::StandingBy(standby)
+            }
         }))
     }
+}
+
+#[inline(never)]
+fn start<L: Landing>(claimed: Claimed, landing: L) -> Pending<Catch<L>> {
+    let pending = Procedure::new(catch(claimed, landing)).start().stop_on_drop();
+    pending.as_ref().drive_in_background();
+    pending
 }
 
 async fn catch<L: Landing>(claimed: Claimed, mut landing: L) -> Result<Catch<L>> {
@@ -170,13 +219,47 @@ async fn feed<L: Landing>(stub: Stub, mut pending: Pending<L>) -> Result<()> {
 }
 
 impl<L: Landing> Reception<L> {
-    /// Waits for the message, and uses it up.
+    /// Gives the outcome, and uses the message up, if this is the first attempt and a short message comes within a
+    /// moment. Call it before each look at the request.
+    #[inline(always)]
+    pub fn attempt(&mut self) -> Option<Result<L::Output>> {
+        let Stage::StandingBy(standby) = &self.0 else { return None };
+        let state = standby.relieve();
+        self.0 = Stage::Over;
+        self.0 = Stage::Running(match state {
+            State::Claiming(mut claim, mut landing) => {
+                claim.unpark();
+                // SAFETY: the receive only writes.
+                if let Some(status) = claim.receive_directly(|status| unsafe { landing.room(status) }) {
+                    // SAFETY: Landed.
+                    return Some(unsafe { landing.conclude(status) });
+                }
+                start(Claimed::Later(claim), landing)
+            }
+            State::Running(pending) => pending,
+            State::Relieved => unreachable!("only the reception relieves its standby"),
+        });
+        None
+    }
+
+    /// Uses the message up. Call it when the request is complete after an [`attempt`](Self::attempt) that gave nothing.
     #[inline(always)]
     #[track_caller]
-    pub fn wait(self) -> Result<L::Output> {
-        match self.0 {
+    pub fn take(mut self) -> Result<L::Output> {
+        match mem::replace(&mut self.0, Stage::Over) {
             Stage::Caught(catch) => catch.conclude(),
             Stage::Running(pending) => pending.wait()?.conclude(),
+            Stage::StandingBy(_) | Stage::Over => panic!("a reception is taken after a fruitless attempt"),
+        }
+    }
+}
+
+impl<L: Landing> Drop for Reception<L> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Stage::StandingBy(standby) = &self.0 {
+            // The claim's waker would keep the claim alive.
+            drop(standby.relieve());
         }
     }
 }
@@ -208,14 +291,14 @@ impl<L: Landing> Catch<L> {
     }
 }
 
-/// The request that is complete when [`wait`](Reception::wait) would return at once.
+/// The request to advance after a fruitless [`attempt`](Reception::attempt).
 impl<L: Landing> AsRef<Request> for Reception<L> {
     #[inline]
     fn as_ref(&self) -> &Request {
         static COMPLETE: Request = Request::COMPLETE;
         match &self.0 {
-            Stage::Caught(_) => &COMPLETE,
             Stage::Running(pending) => pending.as_ref(),
+            _ => &COMPLETE,
         }
     }
 }

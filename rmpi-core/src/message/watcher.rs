@@ -56,6 +56,14 @@ impl Watcher {
         self.watch.summon();
     }
 
+    /// Call it after leaving an operation unattended that this thread is likely to come back to.
+    #[inline]
+    pub(super) fn stand_by(&self) {
+        self.note_activity();
+        self.thread();
+        self.summon();
+    }
+
     /// Call it after parking a future.
     pub(super) fn engage(&self) {
         self.watch.hand_over();

@@ -7,6 +7,10 @@
 //! directions. A core that has just read some lines can write them without asking another, so an answer in the
 //! shuttle that the question came in takes half the time.
 //!
+//! Most of a short frame's time goes into taking its slot's line back from the consumer. So the producer *warms* a
+//! free slot early, with a stamp that announces nothing. A prefetch would not do: processors drop one for a line that
+//! they hold, even if only for reading.
+//!
 //! Invariants:
 //! - **Producer's place**: from [`Producer::reserve`] to [`Producer::publish`] only the producer uses a place.
 //! - **Consumer's place**: from [`Consumer::peek`] to [`Consumer::release`] only the consumer does.
@@ -18,6 +22,11 @@ use super::primitive::{AtomicU64, Ordering};
 
 /// The words that the two ends share. They start as zero.
 pub(crate) trait Words {
+    /// Frames up to this length fit in their slot and take no bytes.
+    const INLINE: usize;
+    /// How many slots the producer warms at once. Their lines then come together, where frames would wait for each.
+    const BATCH: u32;
+
     /// A slot's frame number, shuttle and length. It is all that an idle consumer reads.
     fn stamp(&self, slot: usize) -> &AtomicU64;
     /// How far the consumer has come.
@@ -30,8 +39,6 @@ pub(crate) struct Geometry {
     pub(crate) slots: u32,
     /// The size of the byte area: a power of two.
     pub(crate) bytes: u32,
-    /// Frames up to this length fit in their slot and take no bytes.
-    pub(crate) inline: u32,
     /// Runs of bytes start at multiples of this power of two.
     pub(crate) align: u32,
     /// How many shuttles each party starts with: at most [`Shuttles::MOST`].
@@ -52,8 +59,8 @@ pub(crate) struct Place {
     pub(crate) slot: usize,
     pub(crate) payload: Payload,
     pub(crate) len: usize,
-    /// The count of bytes after this frame.
-    bytes_after: u32,
+    /// How far it takes the count of bytes.
+    taken: u32,
 }
 
 /// Where a frame's bytes lie.
@@ -141,11 +148,10 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn place(&self, len: usize, shuttle: impl FnOnce() -> Option<Shuttle>) -> Place {
-        let Geometry { bytes, inline, align, shuttle_len, .. } = self.geometry;
-        let place =
-            Place { slot: self.slot as usize, payload: Payload::InSlot, len, bytes_after: self.passed.bytes };
-        if len <= inline as usize {
+    fn place<W: Words>(&self, len: usize, shuttle: impl FnOnce() -> Option<Shuttle>) -> Place {
+        let Geometry { bytes, align, shuttle_len, .. } = self.geometry;
+        let place = Place { slot: self.slot as usize, payload: Payload::InSlot, len, taken: 0 };
+        if len <= W::INLINE {
             return place;
         }
         if len <= shuttle_len as usize
@@ -158,16 +164,13 @@ impl Cursor {
         let offset = self.passed.bytes & (bytes - 1);
         // A run never wraps: what is left at the end is skipped.
         let (offset, taken) = if offset + run <= bytes { (offset, run) } else { (0, bytes - offset + run) };
-        Place {
-            payload: Payload::Run(offset as usize),
-            bytes_after: self.passed.bytes.wrapping_add(taken),
-            ..place
-        }
+        Place { payload: Payload::Run(offset as usize), taken, ..place }
     }
 
     #[inline(always)]
     fn pass(&mut self, place: Place) {
-        self.passed = Counts { frames: self.next_number(), bytes: place.bytes_after };
+        self.passed.frames = self.next_number();
+        self.passed.bytes = self.passed.bytes.wrapping_add(place.taken);
         self.slot = if self.slot + 1 == self.geometry.slots { 0 } else { self.slot + 1 };
     }
 }
@@ -178,24 +181,26 @@ pub(crate) struct Producer {
     cursor: Cursor,
     /// The consumer's position when we last looked. We look again only when the ring seems full.
     released: Counts,
+    /// How many frames had passed at the last [`expect_to_send`](Self::expect_to_send).
+    expected_after: u32,
 }
 
 impl Producer {
     pub(crate) fn new(geometry: Geometry) -> Self {
-        Self { cursor: Cursor::new(geometry), released: Counts::default() }
+        Self { cursor: Cursor::new(geometry), released: Counts::default(), expected_after: 0 }
     }
 
     /// The place for a frame of `len` bytes, if there is room.
     #[inline(always)]
-    pub(crate) fn reserve(
+    pub(crate) fn reserve<W: Words>(
         &mut self,
-        words: &impl Words,
+        words: &W,
         len: usize,
         shuttles: &mut Shuttles,
     ) -> Option<Place> {
         let place = self
             .cursor
-            .place(len, || shuttles.held.get(usize::from(shuttles.count).wrapping_sub(1)).copied());
+            .place::<W>(len, || shuttles.held.get(usize::from(shuttles.count).wrapping_sub(1)).copied());
         if !self.fits(place) {
             // Acquire pairs with the release in `Consumer::release`: its reads are over.
             let (frames, bytes) = split(words.released().load(Ordering::Acquire));
@@ -214,17 +219,42 @@ impl Producer {
     fn fits(&self, place: Place) -> bool {
         let Cursor { geometry, passed, .. } = self.cursor;
         passed.frames.wrapping_sub(self.released.frames) < geometry.slots
-            && place.bytes_after.wrapping_sub(self.released.bytes) <= geometry.bytes
+            && (place.taken == 0
+                || passed.bytes.wrapping_sub(self.released.bytes) + place.taken <= geometry.bytes)
     }
 
     /// Hands the frame at the place last reserved to the consumer.
     #[inline(always)]
-    pub(crate) fn publish(&mut self, words: &impl Words, place: Place) {
+    pub(crate) fn publish<W: Words>(&mut self, words: &W, place: Place) {
         let shuttle = if let Payload::Shuttle(Shuttle(name)) = place.payload { name } else { 0 };
         let stamp = join(self.cursor.next_number(), u32::from(shuttle) << Shuttle::SHIFT | place.len as u32);
         // Release pairs with the acquire in `Consumer::peek`: our writes are visible.
         words.stamp(place.slot).store(stamp, Ordering::Release);
         self.cursor.pass(place);
+        if self.cursor.slot.is_multiple_of(W::BATCH) {
+            self.warm(words, W::BATCH);
+        }
+    }
+
+    /// Warms the next slot, at most once after each frame, since a consumer that polls it takes it back.
+    #[inline(always)]
+    pub(crate) fn expect_to_send(&mut self, words: &impl Words) {
+        if self.expected_after != self.cursor.passed.frames {
+            self.expected_after = self.cursor.passed.frames;
+            self.warm(words, 1);
+        }
+    }
+
+    /// Warms the next `count` slots, if they are known to be free and the ring does not end before.
+    #[inline(always)]
+    fn warm(&self, words: &impl Words, count: u32) {
+        let Cursor { geometry, slot, passed } = self.cursor;
+        if passed.frames.wrapping_sub(self.released.frames).max(slot) + count <= geometry.slots {
+            // The consumer will look for a later number in each. It reads nothing on the strength of this one.
+            for distance in 0..count as usize {
+                words.stamp(slot as usize + distance).store(join(passed.frames, 0), Ordering::Relaxed);
+            }
+        }
     }
 }
 
@@ -242,12 +272,12 @@ impl Consumer {
 
     /// The place of the oldest frame, if there is one.
     #[inline(always)]
-    pub(crate) fn peek(&self, words: &impl Words) -> Option<Place> {
+    pub(crate) fn peek<W: Words>(&self, words: &W) -> Option<Place> {
         // Acquire pairs with the release in `Producer::publish`.
         let (number, rest) = split(words.stamp(self.cursor.slot as usize).load(Ordering::Acquire));
         let (name, len) = ((rest >> Shuttle::SHIFT) as u8, rest % (1 << Shuttle::SHIFT));
         let shuttle = || (name != 0).then_some(Shuttle(name ^ (Shuttle::OURS | Shuttle::THEIRS)));
-        (number == self.cursor.next_number()).then(|| self.cursor.place(len as usize, shuttle))
+        (number == self.cursor.next_number()).then(|| self.cursor.place::<W>(len as usize, shuttle))
     }
 
     /// Is done with the place last peeked. Returns whether the producer has gained room, and may need waking.
@@ -261,7 +291,7 @@ impl Consumer {
         let Cursor { geometry, passed, .. } = self.cursor;
         // A quarter unannounced, a quarter skipped and a quarter for the frame leave room (Room).
         let due = passed.frames.wrapping_sub(self.announced.frames) >= geometry.slots / 4
-            || passed.bytes.wrapping_sub(self.announced.bytes) >= geometry.bytes / 4;
+            || place.taken > 0 && passed.bytes.wrapping_sub(self.announced.bytes) >= geometry.bytes / 4;
         if due {
             self.announced = passed;
             // Release pairs with the acquire in `Producer::reserve`.

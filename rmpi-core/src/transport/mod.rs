@@ -8,7 +8,7 @@ mod cluster;
 mod shm;
 
 pub(crate) use cluster::{Cluster, Network, News, Payload, Token, Traffic};
-pub(crate) use shm::{RingArrival, Rings};
+pub(crate) use shm::{INLINE, RingArrival, Rings};
 
 use crate::error::Result;
 use crate::ids::Peer;

@@ -43,6 +43,9 @@ impl Memory {
 }
 
 impl Words for Memory {
+    const INLINE: usize = 1;
+    const BATCH: u32 = 2;
+
     fn stamp(&self, slot: usize) -> &AtomicU64 {
         &self.stamps[slot]
     }
@@ -93,6 +96,7 @@ fn transfer(preemptions: usize, geometry: Geometry, waiting: Waiting, lens: &'st
                 memory.contents(place).for_each(|cell| cell.set(number));
                 end.publish(memory, place);
                 waiting.wake(&memory.consumer_bell);
+                end.expect_to_send(memory);
             }
         });
         let (memory, mut end) = (&*memory, Consumer::new(geometry));
@@ -109,13 +113,17 @@ fn transfer(preemptions: usize, geometry: Geometry, waiting: Waiting, lens: &'st
     });
 }
 
-const FEW_SLOTS: Geometry = Geometry { slots: 2, bytes: 8, inline: 1, align: 1, shuttles: 0, shuttle_len: 0 };
-const FEW_BYTES: Geometry =
-    Geometry { slots: 16, bytes: 16, inline: 1, align: 1, shuttles: 0, shuttle_len: 0 };
+const FEW_SLOTS: Geometry = Geometry { slots: 2, bytes: 8, align: 1, shuttles: 0, shuttle_len: 0 };
+const FEW_BYTES: Geometry = Geometry { slots: 16, bytes: 16, align: 1, shuttles: 0, shuttle_len: 0 };
 
 #[test]
 fn a_slot_is_reused_only_after_its_release() {
     transfer(3, FEW_SLOTS, Waiting::Polling, &[1, 0, 2, 1]);
+}
+
+#[test]
+fn warming_slots_hides_no_frame_and_announces_none() {
+    transfer(2, Geometry { slots: 4, ..FEW_SLOTS }, Waiting::Polling, &[1, 0, 1, 1, 0, 1, 1]);
 }
 
 #[test]

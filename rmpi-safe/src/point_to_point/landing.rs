@@ -36,13 +36,13 @@ impl<T: Equivalence + Send + 'static> Landing for Value<T> {
 /// However many values there are.
 pub struct Values<T> {
     values: Vec<T>,
-    /// How many there is room for, once that has been made.
-    count: Option<usize>,
+    /// The length of the message that room was last made for, and how many values that has.
+    made: Option<(usize, usize)>,
 }
 
 impl<T> Default for Values<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), count: None }
+        Self { values: Vec::new(), made: None }
     }
 }
 
@@ -52,9 +52,9 @@ impl<T: Equivalence + Send + 'static> Landing for Values<T> {
     unsafe fn room(&mut self, status: message::Status) -> Result<ElementsMut<'_>> {
         // SAFETY: the buffer borrows the vector, which has room for the count. The caller reads nothing unwritten.
         unsafe {
-            let count = match self.count {
-                Some(count) => count,
-                None => *self.count.insert(room_for(status, &mut self.values)?.count()),
+            let count = match self.made {
+                Some((len, count)) if len == status.len => count,
+                _ => self.made.insert((status.len, room_for(status, &mut self.values)?.count())).1,
             };
             Ok(ElementsMut::from_raw(self.values.as_mut_ptr().cast(), count, T::equivalent_layout()))
         }
@@ -62,7 +62,7 @@ impl<T: Equivalence + Send + 'static> Landing for Values<T> {
 
     unsafe fn conclude(mut self, status: message::Status) -> Result<(Vec<T>, Status)> {
         // SAFETY: the room was made for just that message, so all its values are whole.
-        unsafe { self.values.set_len(self.count.unwrap_or(0)) };
+        unsafe { self.values.set_len(self.made.map_or(0, |(_, count)| count)) };
         Ok((self.values, Status(status)))
     }
 }

@@ -15,13 +15,15 @@ use zerocopy::FromBytes;
 
 use crate::os::memory::{Mapping, Shared, page_size, shared_struct};
 use crate::stores::{Gauge, Stores};
-use crate::sync::ring::{Consumer, Geometry, Payload, Place, Producer, Shuttles, Words};
+use crate::sync::ring::{Consumer, Geometry, Payload, Place, Producer, Shuttle, Shuttles, Words};
 use crate::transport::Header;
 
 /// The longest payload that travels in the same cache line as its header.
-const INLINE: usize = 32;
+pub(crate) const INLINE: usize = 32;
 const LINE: usize = 64;
 const SHUTTLE_LEN: usize = 16 << 10;
+/// How much of an answer is fetched along with its slot. A copy that is longer sets the processor's own prefetcher going.
+const FETCHED: usize = 1 << 10;
 
 #[derive(FromBytes)]
 #[repr(C, align(64))]
@@ -83,7 +85,6 @@ impl Shape {
         Geometry {
             slots,
             bytes: self.body as u32,
-            inline: INLINE as u32,
             align: LINE as u32,
             shuttles: self.shuttles as u32,
             shuttle_len: SHUTTLE_LEN as u32,
@@ -114,6 +115,9 @@ impl Channel {
 }
 
 impl Words for Channel {
+    const INLINE: usize = INLINE;
+    const BATCH: u32 = 8;
+
     #[inline(always)]
     fn stamp(&self, slot: usize) -> &AtomicU64 {
         &self.slots[slot].stamp
@@ -125,6 +129,12 @@ impl Words for Channel {
     }
 }
 
+/// The shuttle that has left last, and where an answer in it is likely to start.
+struct Lent(Shuttle, *const [u8]);
+
+// SAFETY: as for `Channel`.
+unsafe impl Send for Lent {}
+
 /// This rank's ends of both channels between it and one peer.
 pub(super) struct Duplex {
     outward: Channel,
@@ -133,6 +143,7 @@ pub(super) struct Duplex {
     consumer: Consumer,
     shuttles: Shuttles,
     gauge: Gauge,
+    lent: Option<Lent>,
 }
 
 impl Duplex {
@@ -140,7 +151,7 @@ impl Duplex {
     pub(super) fn new(outward: Channel, inward: Channel, shape: Shape) -> Self {
         let (geometry, gauge) = (shape.geometry(), Gauge::default());
         let (producer, consumer) = (Producer::new(geometry), Consumer::new(geometry));
-        Self { outward, producer, inward, consumer, shuttles: Shuttles::new(geometry), gauge }
+        Self { outward, producer, inward, consumer, shuttles: Shuttles::new(geometry), gauge, lent: None }
     }
 
     /// Gives an end that has not been used its memory, which must have the same shape.
@@ -173,6 +184,9 @@ impl Duplex {
     pub(super) fn write(&mut self, header: Header, len: usize, fill: impl FnOnce(&mut [u8], Stores)) -> bool {
         let Some(place) = self.producer.reserve(&self.outward, len, &mut self.shuttles) else { return false };
         let (header_at, payload) = self.frame(&self.outward, place);
+        if let Payload::Shuttle(shuttle) = place.payload {
+            self.lent = Some(Lent(shuttle, std::ptr::slice_from_raw_parts(payload.cast(), len.min(FETCHED))));
+        }
         // A shuttle's lines are ours already.
         let gauged = if let Payload::Run(_) = place.payload { len } else { 0 };
         // SAFETY: the place is ours until we publish it (Sole ends), and valid (In bounds, Lasting).
@@ -184,6 +198,11 @@ impl Duplex {
         }
         self.producer.publish(&self.outward, place);
         true
+    }
+
+    #[inline(always)]
+    pub(super) fn expect_to_send(&mut self) {
+        self.producer.expect_to_send(&self.outward);
     }
 
     /// The oldest frame that has come, if there is one.
@@ -201,6 +220,24 @@ pub(super) struct Unread<'a> {
 }
 
 impl Unread<'_> {
+    /// Starts to move the line or lines that will be needed next, if this is half of a dialogue.
+    ///
+    /// No address here comes from the slot. So a processor that has guessed the frame's arrival sends for those lines
+    /// while the slot's is still on its way.
+    #[inline(always)]
+    pub(super) fn anticipate(&mut self) {
+        match (self.place.payload, &self.duplex.lent) {
+            (Payload::InSlot, _) => self.duplex.expect_to_send(),
+            (Payload::Shuttle(shuttle), &Some(Lent(lent, start))) if shuttle == lent => {
+                for offset in (0..start.len()).step_by(LINE) {
+                    // SAFETY: the whole shuttle is part of our place (Sole ends), and valid (In bounds).
+                    unsafe { start.cast::<u8>().add(offset).read_volatile() };
+                }
+            }
+            _ => {}
+        }
+    }
+
     #[inline(always)]
     pub(super) fn is_inline(&self) -> bool {
         self.place.payload == Payload::InSlot

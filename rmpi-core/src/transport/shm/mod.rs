@@ -9,6 +9,7 @@ mod guests;
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+pub(crate) use channel::INLINE;
 use channel::{Channel, Duplex, Shape, Unread};
 use guests::Visits;
 
@@ -159,6 +160,14 @@ impl Rings {
         sent
     }
 
+    /// Gets ready for a frame to `peer` that may follow within a moment.
+    #[inline(always)]
+    pub(crate) fn expect_to_send(&mut self, peer: Peer) {
+        if let Some(link) = self.link(peer) {
+            link.duplex.expect_to_send();
+        }
+    }
+
     /// How many peers may have frames for us. [`next_source`](Self::next_source) names them.
     #[inline(always)]
     pub(crate) fn count_sources(&mut self) -> usize {
@@ -204,12 +213,6 @@ impl Rings {
         let link = self.link(peer).filter(|link| link.readable)?;
         Some(RingArrival { frame: link.duplex.peek()?, bell: link.bell })
     }
-
-    /// Like [`peek`](Self::peek), but quicker, and blind to a frame whose payload has more than a few words.
-    #[inline(always)]
-    pub(crate) fn peek_short(&mut self, peer: Peer) -> Option<RingArrival<'_>> {
-        self.peek(peer).filter(|arrival| arrival.frame.is_inline())
-    }
 }
 
 /// A frame that has arrived. Unless it is consumed, it stays the oldest.
@@ -219,6 +222,18 @@ pub(crate) struct RingArrival<'a> {
 }
 
 impl RingArrival<'_> {
+    /// Call it first, for a frame that is awaited and may be answered at once.
+    #[inline(always)]
+    pub(crate) fn anticipate(&mut self) {
+        self.frame.anticipate();
+    }
+
+    /// Whether its payload has at most [`INLINE`] bytes.
+    #[inline(always)]
+    pub(crate) fn is_inline(&self) -> bool {
+        self.frame.is_inline()
+    }
+
     #[inline(always)]
     pub(crate) fn contents(&self) -> (&Header, &[u8]) {
         self.frame.contents()

@@ -4,6 +4,11 @@
 //!
 //! The modules are layers, declared here from the bottom up. An import only ever points down.
 
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("rmpi runs only under Linux, on x86-64 or aarch64");
+
+mod mutex;
+
 pub mod error;
 pub mod ids;
 mod per_peer;

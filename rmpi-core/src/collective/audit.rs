@@ -4,13 +4,14 @@
 //! posted is still there when all have finalized, or when the later of them lets go of the board.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::heading::Heading;
 use super::team::Shared;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::message::{ContextId, Engine, Stray, title};
+use crate::mutex::lock;
 
 /// How many findings of teams that are gone are kept.
 const KEPT: usize = 64;
@@ -24,7 +25,7 @@ struct Books {
 static BOOKS: Mutex<Books> = Mutex::new(Books { teams: BTreeMap::new(), findings: Vec::new() });
 
 fn books() -> MutexGuard<'static, Books> {
-    BOOKS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&BOOKS)
 }
 
 #[cold]

@@ -19,7 +19,7 @@ mod vote;
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use from_group::Founder;
 pub use hints::CommHints;
@@ -38,6 +38,7 @@ use crate::error::{Handling, Origin, Result, Source, Subject};
 use crate::group::{Group, GroupRelation};
 use crate::info::Hints;
 use crate::message::{Context, ContextId, Object, Procedure};
+use crate::mutex::lock;
 
 /// The lane of a communicator's id on which constructors send messages. The lower ones are the user's and the team's.
 const BACKSTAGE: u8 = 3;
@@ -66,7 +67,7 @@ impl Object for Parts {
     }
 
     fn name(&self) -> String {
-        self.name.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.name).clone()
     }
 }
 
@@ -172,8 +173,7 @@ impl Comm {
     /// Names it, in this process only. Spaces at the end do not count.
     #[doc(alias = "MPI_Comm_set_name")]
     pub fn set_name(&self, name: &str) {
-        name.trim_end_matches(' ')
-            .clone_into(&mut self.0.name.lock().unwrap_or_else(PoisonError::into_inner));
+        name.trim_end_matches(' ').clone_into(&mut lock(&self.0.name));
         self.0.context.belongs_to(Arc::downgrade(&self.0));
     }
 

@@ -1,13 +1,14 @@
 //! Blocking work within an operation.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::thread::{self, JoinHandle};
 
 use crate::error;
 use crate::error::Result;
 use crate::message::Engine;
+use crate::mutex::lock;
 use crate::os::signal;
 
 /// Starts a thread that leaves signals to the program's own.
@@ -25,13 +26,12 @@ pub(super) async fn run<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Se
     let theirs = Arc::clone(&slot);
     start("rmpi-errand", move || {
         let outcome = Some(work());
-        let (_, waker) =
-            std::mem::replace(&mut *theirs.lock().unwrap_or_else(PoisonError::into_inner), (outcome, None));
+        let (_, waker) = std::mem::replace(&mut *lock(&theirs), (outcome, None));
         waker.into_iter().for_each(Waker::wake);
         Engine::running().stir();
     })?;
     poll_fn(|context| {
-        let (outcome, waker) = &mut *slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let (outcome, waker) = &mut *lock(&slot);
         *waker = Some(context.waker().clone());
         outcome.take().map_or(Poll::Pending, Poll::Ready)
     })

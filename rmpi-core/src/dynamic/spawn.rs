@@ -5,7 +5,7 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::JoinHandle;
 
 use super::line::{self, Line, Opened};
@@ -15,6 +15,7 @@ use crate::error::{ErrorClass, Result};
 use crate::ids::Rank;
 use crate::job::{Failure, Launch, Output, PARENT_VARIABLE, Program};
 use crate::message::{Engine, Procedure};
+use crate::mutex::lock;
 use crate::os::handover::Counter;
 use crate::os::process;
 use crate::{ensure, error};
@@ -29,11 +30,6 @@ struct Children {
 
 static CHILDREN: Mutex<Children> = Mutex::new(Children { running: Vec::new(), first_failure: None });
 static PARENT: Mutex<Option<Comm>> = Mutex::new(None);
-
-/// No user's code runs under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn outcome(launcher: Launcher) -> Result<(), Failure> {
     launcher.join().unwrap_or_else(|_| Err(error!(Other, "its launcher panicked").into()))

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::{Error, ErrorClass, Result};
+use crate::mutex::lock;
 use crate::{ensure, error};
 
 /// The number of an [`ErrorClass`], or of one kind of error within a class.
@@ -29,7 +30,7 @@ struct Entry {
 static ADDED: Mutex<Added> = Mutex::new(Added { entries: BTreeMap::new(), last: ErrorCode::LAST_PREDEFINED });
 
 fn added() -> MutexGuard<'static, Added> {
-    ADDED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&ADDED)
 }
 
 /// Runs `change` under the lock, and raises its error without.

@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Error, Result};
+use crate::mutex::lock;
 
 /// Names the object whose handler gets an error. No two objects of a process have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -232,11 +233,6 @@ static TABLE: Mutex<BTreeMap<Origin, Entry>> = Mutex::new(BTreeMap::new());
 thread_local! {
     /// The objects whose handlers this thread is in.
     static RUNNING: RefCell<Vec<Origin>> = const { RefCell::new(Vec::new()) };
-}
-
-/// No user's code runs under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// This thread's stay in one object's handler.

@@ -9,7 +9,7 @@
 use std::alloc::Layout;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use talc::DefaultBinning;
 use talc::base::Talc;
@@ -17,6 +17,7 @@ use talc::source::Manual;
 
 use crate::error::Result;
 use crate::job::Member;
+use crate::mutex::lock;
 use crate::os::fork;
 use crate::os::memory::{Mapping, machine_bytes, page_size};
 
@@ -78,7 +79,7 @@ impl Arena {
     }
 
     fn blocks(&self) -> MutexGuard<'_, Blocks> {
-        self.blocks.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.blocks)
     }
 
     /// Where an address lies in the mapping, if it does.

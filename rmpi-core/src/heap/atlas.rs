@@ -13,6 +13,7 @@ use super::SINGLE_COPY_BYTES;
 use super::arena::Arena;
 use crate::error::Result;
 use crate::job::Member;
+use crate::mutex::lock;
 use crate::os::memory::Mapping;
 
 /// The most bytes that are reached at a time.
@@ -114,7 +115,7 @@ impl Place {
         assert!(len <= LONGEST_REACH);
         let offset = self.offset() + skip as u64;
         let (index, start) = (offset / STRIDE, (offset % STRIDE) as usize);
-        let mut spans = SPANS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spans = lock(&SPANS);
         if let Some(span) = spans.get(&index) {
             return Ok(Reached { span: Arc::clone(span), start, len });
         }

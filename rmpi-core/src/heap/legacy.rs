@@ -1,9 +1,10 @@
 //! Allocations that their owner has let go of while other ranks still use them.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::lease::Lease;
+use crate::mutex::lock;
 
 /// A value, and the lease that its other users hold.
 type Legacy = (Box<dyn Send>, Lease);
@@ -11,7 +12,7 @@ type Legacy = (Box<dyn Send>, Lease);
 static LEGACIES: Mutex<VecDeque<Legacy>> = Mutex::new(VecDeque::new());
 
 fn legacies() -> MutexGuard<'static, VecDeque<Legacy>> {
-    LEGACIES.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&LEGACIES)
 }
 
 /// Drops `value` once nobody else holds `lease`: now, or else at a later [`settle`].

@@ -1,8 +1,9 @@
 //! What any object remembers of its hints, and the keys that all kinds of object know.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::Info;
+use crate::mutex::lock;
 
 /// The hint that lists the kinds of memory that buffers may lie in. Every object reports it.
 pub(crate) const MEMORY_KINDS_KEY: &str = "mpi_memory_alloc_kinds";
@@ -41,7 +42,7 @@ struct Record {
 
 impl Hints {
     fn lock(&self) -> MutexGuard<'_, Record> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Every hint that was given, as it was typed.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file::{File, Shared, State, lock};
+use super::file::{File, Shared, State};
 use super::lane::Mark;
 use super::meeting::{Meeting, Purpose};
 use super::representation::Codec;
@@ -12,6 +12,7 @@ use crate::datatype::{Buffer, BufferMut, Signature};
 use crate::ensure;
 use crate::error::Result;
 use crate::message::Pending;
+use crate::mutex::lock;
 
 /// Where an access starts, in elements of the view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

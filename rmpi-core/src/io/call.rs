@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::exclusion::PROBE;
-use super::file::{File, Shared, State, lock, target};
+use super::file::{File, Shared, State, target};
 use super::lane::Mark;
 use super::meeting::{Meeting, Purpose};
 use super::view::{Company, FILE_LIMIT, View, ViewPlan};
@@ -17,6 +17,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::info::{AccessStyle, FileSettings, Info};
 use crate::message::Pending;
+use crate::mutex::lock;
 use crate::os::disk::{Advice, DiskFile, Hold};
 
 /// A place among a file's collectives, for one of the calls below. Each first waits for the accesses that any rank

@@ -13,9 +13,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use super::file::lock;
 use super::view::FILE_LIMIT;
 use crate::error::Result;
+use crate::mutex::lock;
 use crate::os::disk::{DiskFile, Hold};
 
 const DATA: Range<usize> = 0..FILE_LIMIT;

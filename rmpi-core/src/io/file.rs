@@ -5,7 +5,7 @@ use std::future::ready;
 use std::io::SeekFrom;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::exclusion::Exclusion;
 use super::lane::Lane;
@@ -21,12 +21,8 @@ use crate::group::Group;
 use crate::ids::Rank;
 use crate::info::{FileSettings, Hints, Info};
 use crate::message::{Object, Pending, Procedure};
+use crate::mutex::lock;
 use crate::os::disk::{self, DiskFile};
-
-/// No lock of this module's guards a value that a panic could leave half changed.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The same error, naming the file once.
 #[cold]

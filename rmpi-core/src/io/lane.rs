@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::thread;
 
-use super::file::lock;
 use crate::error;
 use crate::error::Result;
 use crate::message::{Engine, Pending, Procedure, note_wait};
+use crate::mutex::lock;
 
 type Job = Box<dyn FnOnce() + Send>;
 

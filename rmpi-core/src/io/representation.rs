@@ -5,9 +5,9 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use super::file::lock;
 use crate::datatype::{Buffer, Contents, Datatype, Layout, Primitive, Representation};
 use crate::error::Result;
+use crate::mutex::lock;
 use crate::{ensure, error};
 
 /// The most bytes that a converter may give one primitive.

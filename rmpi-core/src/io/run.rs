@@ -4,13 +4,14 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::access::Position;
-use super::file::{Buffers, Shared, State, lock};
+use super::file::{Buffers, Shared, State};
 use super::meeting::Meeting;
 use super::sieve::Sieve;
 use super::stream::{Sink, Source};
 use super::two_phase::Schedule;
 use crate::ensure;
 use crate::error::Result;
+use crate::mutex::lock;
 
 pub(super) enum Data<'a> {
     Out(Source<'a>),

@@ -4,13 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use zerocopy::IntoBytes;
 
-use super::file::lock;
 use super::meeting::Meeting;
 use crate::comm::Comm;
 use crate::datatype::Primitive;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::info::Info;
+use crate::mutex::lock;
 use crate::op::Op;
 use crate::rma::{Asserts, Backing, Epoch, LockKind, Place, Plan, Window};
 

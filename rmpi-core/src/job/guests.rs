@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -20,6 +20,7 @@ use super::{Failure, Member};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::ids::{Peer, Seat};
+use crate::mutex::lock;
 use crate::os::inherit::Heirloom;
 use crate::os::lifeline::Lookout;
 
@@ -64,11 +65,6 @@ struct Tie {
     contexts: usize,
     /// Whether the object has been freed, and its contexts only wind it up.
     is_loose: bool,
-}
-
-/// No user's code runs under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Guest {

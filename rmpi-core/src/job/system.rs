@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::{env, fmt, ptr};
 
 use mpi::Threading;
@@ -26,6 +26,7 @@ use super::roster::Roster;
 use super::{Failure, foreign};
 use crate::error::Result;
 use crate::ids::{Node, Seat};
+use crate::mutex::lock;
 use crate::os::cores::{Cores, MAX_CORES};
 use crate::os::handover::{Connection, Counter};
 use crate::os::memory::SharedFile;
@@ -142,7 +143,7 @@ impl System {
     /// Stops using the system MPI, and finalizes it if we initialized it. Collective.
     pub(crate) fn release(&self) {
         IN_USE.store(false, Ordering::Relaxed);
-        *self.universe.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *lock(&self.universe) = None;
     }
 }
 

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 
 use super::context::Context;
@@ -17,6 +17,7 @@ use super::status::Status;
 use crate::datatype::Buffer;
 use crate::error::Result;
 use crate::ids::{Rank, Tag};
+use crate::mutex::lock;
 use crate::{ensure, error};
 
 static PROCESS: SendBuffer = SendBuffer { attached: Mutex::new(None), session: OnceLock::new() };
@@ -48,11 +49,6 @@ pub(super) struct Reservation {
     space: Arc<Space>,
     serial: u64,
     len: usize,
-}
-
-/// No code that can panic runs under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl SendBuffer {

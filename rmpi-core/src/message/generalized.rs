@@ -1,7 +1,7 @@
 //! Requests for operations that the program carries out itself.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
 use super::describe::note_wait;
@@ -10,6 +10,7 @@ use super::request::Request;
 use super::status::Status;
 use crate::error;
 use crate::error::Result;
+use crate::mutex::lock;
 
 /// Completes a [generalized](Request::generalized) request when it is dropped, on any thread.
 #[derive(Debug)]
@@ -34,7 +35,7 @@ impl Request {
         let trigger = Trigger(Arc::default());
         let state = Arc::clone(&trigger.0);
         let request = engine.spawn(poll_fn(move |context| {
-            let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut state = lock(&state);
             state.waker = (!state.is_complete).then(|| context.waker().clone());
             note_wait(|| "waits for a generalized request to be completed".into());
             if state.is_complete { Poll::Ready(Ok(Status::EMPTY)) } else { Poll::Pending }
@@ -45,7 +46,7 @@ impl Request {
 
 impl Drop for Trigger {
     fn drop(&mut self) {
-        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.0);
         state.is_complete = true;
         let waker = state.waker.take();
         drop(state);

@@ -1,11 +1,12 @@
 //! The objects behind contexts, for reports that have only an id to go by.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use super::envelope::ContextId;
 use crate::ids::Peer;
 use crate::job::Lock;
+use crate::mutex::lock;
 
 /// A communicator, window or file.
 pub(crate) trait Object: Send + Sync {
@@ -25,7 +26,7 @@ pub(crate) trait Object: Send + Sync {
 static OBJECTS: Mutex<BTreeMap<u64, Weak<dyn Object>>> = Mutex::new(BTreeMap::new());
 
 fn objects() -> MutexGuard<'static, BTreeMap<u64, Weak<dyn Object>>> {
-    OBJECTS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&OBJECTS)
 }
 
 /// A context's place among the objects, if it has taken one.

@@ -2,12 +2,13 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::engine::Engine;
 use super::procedure::Procedure;
 use crate::error::Result;
+use crate::mutex::lock;
 
 /// The value of a [`perishable`](Procedure::perishable) procedure.
 #[derive(Debug)]
@@ -20,7 +21,7 @@ impl<T> Perishable<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// The engine has no timers, so this keeps it awake until the value is gone.

@@ -2,12 +2,13 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::engine::Engine;
 use super::request::Request;
 use super::status::Status;
 use crate::error::Result;
+use crate::mutex::lock;
 
 /// An operation whose caller has yet to choose between [`wait`](Self::wait) and [`start`](Self::start). It may have
 /// done what needs no waiting already.
@@ -87,7 +88,7 @@ impl<T, F: Future<Output = Result<T>>> Procedure<F> {
         let slot = Arc::clone(&value);
         let request = Engine::running().spawn(async move {
             let value = self.body().await?;
-            *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+            *lock(&slot) = Some(value);
             Ok(Status::EMPTY)
         });
         Pending { request, value, stop_on_drop: false }
@@ -129,7 +130,7 @@ impl<T> Pending<T> {
     }
 
     fn take(&self) -> T {
-        let value = self.value.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let value = lock(&self.value).take();
         value.expect("a procedure that has succeeded has left its value")
     }
 }

@@ -4,7 +4,7 @@
 //! few times, in whatever order they complete. A set that is only drained makes no wakers.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Wake, Waker};
 
 use slab::Slab;
@@ -13,6 +13,7 @@ use super::describe::{Awaited, note};
 use super::engine::Engine;
 use super::operation::{Owner, Work};
 use super::request::Request;
+use crate::mutex::lock;
 
 /// Requests, or values that each hold one, in the order of their completion.
 ///
@@ -39,7 +40,7 @@ struct Inbox(Mutex<VecDeque<usize>>);
 
 impl Inbox {
     fn lock(&self) -> MutexGuard<'_, VecDeque<usize>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The predefined datatypes of the pairs that minloc and maxloc combine.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::Op;
 use super::kernel::Kernel;
 use crate::datatype::{Datatype, Field, Layout, Primitive};
+use crate::mutex::lock;
 
 /// The datatype of a C struct of a value and an index, if [`Op::MinLoc`] and [`Op::MaxLoc`] are defined on that.
 ///
@@ -15,7 +16,7 @@ pub fn value_index(value: &Layout, index: &Layout) -> Option<&'static Layout> {
     static MADE: Mutex<Vec<(Pair, &'static Layout)>> = Mutex::new(Vec::new());
     let named = |layout: &Layout| layout.primitive().filter(|primitive| primitive.layout().is(layout));
     let pair = (named(value)?, named(index)?);
-    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut made = lock(&MADE);
     if let Some(&(_, layout)) = made.iter().find(|(other, _)| *other == pair) {
         return Some(layout);
     }

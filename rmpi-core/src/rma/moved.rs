@@ -6,13 +6,14 @@
 
 use std::any::Any;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::view::View;
 use super::window::Window;
 use crate::error::Result;
 use crate::heap::{Arena, Lease, SINGLE_COPY_BYTES, bequeath};
 use crate::job::Member;
+use crate::mutex::lock;
 
 /// The data of a window that is made from a vector. Clones are the same data.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ impl Moved {
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {
-        self.0.held.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.held)
     }
 
     /// Runs `read` on its bytes, which are none once it has been taken.

@@ -4,15 +4,16 @@
 //! window's ranks on this node offer the same one and nobody else holds it, which shows that the old window is gone.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::PIECE_BYTES;
 use crate::heap::Lease;
+use crate::mutex::lock;
 
 static SPARE: Mutex<Option<Arc<Lease>>> = Mutex::new(None);
 
 fn swap(lease: Option<Arc<Lease>>) -> Option<Arc<Lease>> {
-    std::mem::replace(&mut SPARE.lock().unwrap_or_else(PoisonError::into_inner), lease)
+    std::mem::replace(&mut lock(&SPARE), lease)
 }
 
 /// The spare, if this many processes hold it.

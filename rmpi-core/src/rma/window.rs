@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::asserts::Asserts;
 use super::dynamic::Attachments;
@@ -19,6 +19,7 @@ use crate::group::Group;
 use crate::ids::Rank;
 use crate::info::Hints;
 use crate::message::{Context, Procedure};
+use crate::mutex::lock;
 use crate::sync::biased::BiasedLock;
 use crate::{ensure, error};
 
@@ -197,13 +198,13 @@ impl Window {
     /// Its name in this process, which starts empty.
     #[doc(alias = "MPI_Win_get_name")]
     pub fn name(&self) -> String {
-        self.name.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.name).clone()
     }
 
     /// Names it, in this process only. Spaces at the end do not count.
     #[doc(alias = "MPI_Win_set_name")]
     pub fn set_name(&self, name: &str) {
-        name.trim_end_matches(' ').clone_into(&mut self.name.lock().unwrap_or_else(PoisonError::into_inner));
+        name.trim_end_matches(' ').clone_into(&mut lock(&self.name));
     }
 
     /// Deletes the attributes, now, and then waits until no rank can access the window any more. Collective.

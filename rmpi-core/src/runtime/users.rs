@@ -5,11 +5,12 @@
 //! exits with success. A session that comes after that opens it again.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crate::error::Result;
 use crate::job::Member;
 use crate::message::Engine;
+use crate::mutex::lock;
 use crate::os::process;
 use crate::{attribute, collective, dynamic, ensure};
 
@@ -31,7 +32,7 @@ static USERS: Mutex<Users> = Mutex::new(Users { world: World::Ahead, sessions: 0
 static HOOKED: OnceLock<u32> = OnceLock::new();
 
 fn users() -> MutexGuard<'static, Users> {
-    USERS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&USERS)
 }
 
 impl Users {

@@ -1,13 +1,14 @@
 //! How a team's ranks lie on the nodes.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use hashbrown::HashMap;
 
 use crate::collective::link::Subset;
 use crate::group::Group;
 use crate::message::Context;
+use crate::mutex::lock;
 
 /// The maps in use, which teams of the same group share.
 static MAPS: Mutex<Vec<Weak<NodeMap>>> = Mutex::new(Vec::new());
@@ -39,7 +40,7 @@ impl NodeMap {
         if group.peers().all(|peer| member.is_near(peer)) {
             return None;
         }
-        let mut maps = MAPS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut maps = lock(&MAPS);
         maps.retain(|map| map.strong_count() > 0);
         maps.iter().filter_map(Weak::upgrade).find(|map| map.group == *group).or_else(|| {
             let map = Arc::new(Self::new(context));

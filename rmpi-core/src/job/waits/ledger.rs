@@ -1,13 +1,14 @@
 //! The part of the job's file in which the detector asks and the ranks answer.
 
 use std::num::NonZeroU32;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
-use std::sync::{Mutex, PoisonError};
 
 use super::entry::Entry;
 use crate::error::Result;
 use crate::ids::Seat;
 use crate::job::{ANSWERS_OFFSET, LAST_WORDS_OFFSET, LEDGER_OFFSET, MAX_RANKS, Member};
+use crate::mutex::lock;
 use crate::os::memory::{Mapping, SharedFile, shared_struct};
 use crate::os::signal;
 use crate::os::threads::Process;
@@ -153,8 +154,7 @@ impl Witness {
 
     /// Adds one thread's entries.
     pub(crate) fn answer(&self, question: Question, entries: &[Entry]) {
-        let (_pen, row) =
-            (self.pen.lock().unwrap_or_else(PoisonError::into_inner), self.ledger.row(self.seat));
+        let (_pen, row) = (lock(&self.pen), self.ledger.row(self.seat));
         if self.question() != Some(question) {
             return;
         }

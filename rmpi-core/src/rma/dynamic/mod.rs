@@ -18,7 +18,7 @@ mod region;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 pub use self::region::Region;
 
@@ -29,6 +29,7 @@ use super::site::Memory;
 use super::view::View;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
+use crate::mutex::lock;
 use crate::os::foreign::Foreign;
 use crate::os::memory::{Mapping, shared_struct};
 use crate::sync::biased::{BiasedLock, Guard};
@@ -201,7 +202,7 @@ impl Attachments {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.ledger)
     }
 
     fn take_block(&self, parts: &Parts, ledger: &mut Ledger, len: usize) -> Result<Block> {

@@ -21,7 +21,7 @@ mod runs;
 use std::borrow::Cow;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{self, Waker};
 
 use hashbrown::HashMap;
@@ -39,6 +39,7 @@ use crate::ensure;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::message::{Context, Procedure};
+use crate::mutex::lock;
 
 /// A process's dealings with the ranks of a window that are on other nodes.
 pub(super) struct Far {
@@ -194,7 +195,7 @@ impl Far {
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.books)
     }
 
     /// Gives an order that has no answer, now.

@@ -5,12 +5,13 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::wire::Wire;
 use super::{Completion, PACE, PACKET_WORDS, Packet, Payload, Token};
 use crate::ids::Peer;
 use crate::job::System;
+use crate::mutex::lock;
 
 /// How much may be on its way, in bytes.
 const WINDOW: usize = 1 << 20;
@@ -127,7 +128,7 @@ impl Network {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     #[inline]

@@ -20,6 +20,7 @@ pub mod environment;
 pub mod error;
 pub mod ffi;
 pub mod file;
+pub mod handler;
 pub mod info;
 pub mod launch;
 pub mod operation;

@@ -6,8 +6,9 @@ pub use crate::collective::Collectives;
 #[cfg(feature = "serde")]
 pub use crate::collective::SerializedCollectives;
 pub use crate::datatype::{Equivalence, Plain, Selection, Subarray};
-pub use crate::error::{ErrorHandler, ErrorHandling, Result};
+pub use crate::error::Result;
 pub use crate::file::{DataRepresentation, File, FileView, OpenOptions, UpTo};
+pub use crate::handler::{ErrorHandler, ErrorHandling};
 pub use crate::info::{CommHints, CommunicatorInfo, FileHints, Info};
 pub use crate::operation::{ElementOperation, Op, SystemOperation};
 #[cfg(feature = "serde")]

@@ -5,7 +5,8 @@ pub use rmpi_core::comm::{NODE_SET, SELF_SET, WORLD_SET};
 use rmpi_core::ids;
 use rmpi_core::runtime::{self, OpenSession};
 
-use crate::error::{AtCaller, ErrorHandler, ErrorHandling, Handled, On, Result};
+use crate::error::{AtCaller, On, Result};
+use crate::handler::{ErrorHandler, ErrorHandling, Handled};
 use crate::info::Info;
 use crate::point_to_point::SendBuffer;
 use crate::request::OwnedRequest;

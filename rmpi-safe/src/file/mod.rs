@@ -40,7 +40,8 @@ pub use rmpi_core::io::{Converter, DataRepresentation, Mode, ViewPlan};
 pub use view::FileView;
 
 use crate::datatype::{Layout, Plain};
-use crate::error::{AtCaller, ErrorHandler, ErrorHandling, Handled, Result};
+use crate::error::{AtCaller, Result};
+use crate::handler::{ErrorHandler, ErrorHandling, Handled};
 use crate::info::Info;
 use crate::topology::{Communicator, UserGroup};
 

@@ -3,6 +3,7 @@
 pub use rmpi_core::comm::SplitType;
 use rmpi_core::comm::topology::{DistributedGraph, Graph};
 use rmpi_core::ids;
+use rmpi_core::info::Info;
 
 use super::{
     Color, Communicator, CommunicatorHandle, DistributedGraphCommunicator, Edge, GraphCommunicator,
@@ -10,7 +11,6 @@ use super::{
 };
 use crate::Tag;
 use crate::error::{AtCaller, On, Result};
-use crate::info::Info;
 use crate::request::OwnedRequest;
 
 fn graph(neighbors: &[impl AsRef<[Rank]>]) -> Result<Graph> {

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use rmpi_safe::error::{CommErrorHandler, Error, ErrorClass, ErrorCode, Handled};
+use rmpi_safe::error::{Error, ErrorClass, ErrorCode};
+use rmpi_safe::handler::{CommErrorHandler, Handled};
 use rmpi_safe::prelude::*;
 use rmpi_safe::request::scope;
 use rmpi_safe::topology::MergeOrder;

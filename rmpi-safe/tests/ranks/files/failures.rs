@@ -4,7 +4,8 @@ use std::os::unix::fs::symlink;
 use std::sync::{Arc, Mutex};
 
 use rmpi_safe::datatype::Primitive;
-use rmpi_safe::error::{Error, ErrorHandler, ErrorHandling};
+use rmpi_safe::error::Error;
+use rmpi_safe::handler::{ErrorHandler, ErrorHandling};
 use rmpi_safe::window::Shaped;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 

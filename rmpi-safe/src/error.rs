@@ -1,8 +1,5 @@
-//! The error of every call that returns a `Result`, and the handlers that may see it first.
+//! The error of every call that returns a `Result`. A [handler](crate::handler) may see it first.
 
-mod handler;
-
-pub use handler::{CommErrorHandler, ErrorHandler, ErrorHandling, Handled, WindowErrorHandler};
 pub use rmpi_core::error::{Error, ErrorClass, ErrorCode, Result};
 pub(crate) use rmpi_core::error::{On, Origin, Source};
 

@@ -1,4 +1,4 @@
-//! Error handlers.
+//! Error handlers, which see the error of a call on a communicator, window, file or session before it is returned.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use rmpi_core::error::{Handler, Subject};
 use rmpi_core::rma;
 use rmpi_core::runtime::environment::give_up;
 
-use super::Error;
 use crate::attribute::Kind;
+use crate::error::Error;
 use crate::topology::{Communicator, SimpleCommunicator};
 use crate::window::AnyWindow;
 
@@ -135,7 +135,7 @@ pub trait ErrorHandling {
         self.subject().set_handler(handler.to_core());
     }
 
-    /// Shows the handler an error or an [`ErrorCode`](super::ErrorCode), as if a call at this line had failed.
+    /// Shows the handler an error or an [`ErrorCode`](crate::error::ErrorCode), as if a call at this line had failed.
     #[track_caller]
     #[doc(alias("MPI_Comm_call_errhandler", "MPI_Win_call_errhandler"))]
     #[doc(alias("MPI_File_call_errhandler", "MPI_Session_call_errhandler"))]

@@ -5,6 +5,7 @@
 //! several times faster. Ranks move between cores, so a [`Gauge`] keeps timing both.
 #![expect(unsafe_code)]
 
+use std::ptr;
 use std::sync::atomic::{Ordering, fence};
 use std::time::Instant;
 
@@ -51,6 +52,47 @@ pub(crate) unsafe fn stream(from: *const u8, to: &mut [u8]) {
     #[cfg(not(target_arch = "x86_64"))]
     unsafe {
         from.copy_to_nonoverlapping(to.as_mut_ptr(), to.len());
+    }
+}
+
+/// glibc leaves longer copies to `rep movsb`, where that is usually quick.
+const VECTOR_COPY_BYTES: usize = 2 << 10;
+
+/// Whether the stores of a copy land just ahead of its loads, in another page. AMD's `rep movsb` is then up to 15 times
+/// slower. A long `Vec` starts 16 bytes into a page, so that is no rare case.
+#[inline(always)]
+pub(crate) fn aliases(from: *const u8, to: *const u8, len: usize) -> bool {
+    (VECTOR_COPY_BYTES + 1..1 << 20).contains(&len)
+        && (1..32).contains(&(to.addr().wrapping_sub(from.addr()) % 4096))
+}
+
+/// Copies in pieces that the C library moves with vector instructions.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(never)]
+pub(crate) unsafe fn copy_in_pieces(from: *const u8, to: *mut u8, len: usize) {
+    for start in (0..len).step_by(VECTOR_COPY_BYTES) {
+        // SAFETY: the pieces make up the caller's range.
+        unsafe {
+            ptr::copy_nonoverlapping(from.add(start), to.add(start), VECTOR_COPY_BYTES.min(len - start))
+        }
+    }
+}
+
+/// A copy that is as quick wherever its two ends lie.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub(crate) unsafe fn copy_apart(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if aliases(from, to, len) {
+            copy_in_pieces(from, to, len)
+        } else {
+            ptr::copy_nonoverlapping(from, to, len)
+        }
     }
 }
 
@@ -127,6 +169,21 @@ mod tests {
             unsafe { stream(from[3..][..len].as_ptr(), &mut to[start..][..len]) };
             expected[start..][..len].copy_from_slice(&from[3..][..len]);
             assert_eq!(to, expected);
+        }
+    }
+
+    #[test]
+    fn a_copy_is_whole_at_every_distance() {
+        let memory: Vec<u8> = (0..16 << 10).map(|index| (index % 251) as u8).collect();
+        for (distance, len) in
+            (8190..8230).flat_map(|distance| [2048, 2049, 4096, 6000].map(|len| (distance, len)))
+        {
+            let (mut found, mut expected) = (memory.clone(), memory.clone());
+            let (from, to) = found.split_at_mut(distance);
+            // SAFETY: both slices are longer than that.
+            unsafe { copy_apart(from.as_ptr(), to.as_mut_ptr(), len) };
+            expected.copy_within(..len, distance);
+            assert_eq!(found, expected);
         }
     }
 

@@ -165,7 +165,7 @@ pub(super) unsafe fn copy_run<const UNPACK: bool>(memory: Address, packed: *mut 
         if UNPACK && bools {
             copy_bools(from, to, len);
         } else if !copy_short(from, to, len) {
-            ptr::copy_nonoverlapping(from, to, len);
+            crate::stores::copy_apart(from, to, len);
         }
     }
 }

@@ -17,6 +17,7 @@ use std::sync::atomic::AtomicU8;
 use super::Shape;
 use crate::datatype::{Buffer, BufferMut, Primitive};
 use crate::op::Op;
+use crate::stores;
 
 /// Bytes that other ranks and threads may be writing. It copies in and out, and lends no reference.
 #[derive(Clone, Copy, Debug)]
@@ -93,6 +94,12 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller vouches for `len` bytes at each address, and they do not overlap.
         return unsafe {
             asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _, options(nostack, preserves_flags));
+        };
+    }
+    if stores::aliases(from, to, len) && to.addr().abs_diff(from.addr()) >= len {
+        // SAFETY: the caller vouches for `len` bytes at each address, and they do not overlap.
+        return unsafe {
+            hidden!(stores::copy_in_pieces, unsafe fn(*const u8, *mut u8, usize))(from, to, len)
         };
     }
     // SAFETY: the caller vouches for `len` bytes at each address.
@@ -179,6 +186,7 @@ impl<'a> View<'a> {
     }
 
     /// Like [`write`](Self::write), from bytes that may overlap these.
+    #[inline]
     pub(super) fn copy_from(self, source: View<'_>) {
         assert!(source.len == self.len);
         // SAFETY: both sides have that many bytes (Unreferenced).

@@ -16,7 +16,7 @@ use super::runs::{Address, copy_run};
 use super::{Layout, Number, Primitive, Signature};
 use crate::ensure;
 use crate::error::Result;
-use crate::stores::{Stores, stream};
+use crate::stores::{Stores, copy_apart, stream};
 
 /// Elements to be read: an origin, a count and a datatype.
 #[derive(Clone, Copy)]
@@ -169,7 +169,7 @@ impl<'a> Buffer<'a> {
         // SAFETY: the range is within the buffer (*typed*), and the caller vouches for `packed`.
         unsafe {
             if self.layout.is_dense() {
-                ptr::copy_nonoverlapping(self.origin.add(offset), packed, len);
+                copy_apart(self.origin.add(offset), packed, len);
             } else {
                 copy::elements::<false>(self.layout, self.origin, Fragment { packed, skip: offset, len });
             }

@@ -5,12 +5,13 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::{fmt, ptr, slice};
+use std::{fmt, slice};
 
 use super::{Buffer, check_range};
 use crate::datatype::copy::{self, Fragment};
 use crate::datatype::{Layout, Number, Primitive, Signature};
 use crate::error::Result;
+use crate::stores::copy_apart;
 
 /// The bytes that a copy of scattered data stages at a time.
 const STAGE_BYTES: usize = 8192;
@@ -199,7 +200,7 @@ impl<'a> BufferMut<'a> {
         // the caller vouches for `packed`, which is only read.
         unsafe {
             if self.layout().is_plain() {
-                ptr::copy_nonoverlapping(packed, self.as_mut_ptr().add(offset), len);
+                copy_apart(packed, self.as_mut_ptr().add(offset), len);
             } else {
                 let fragment = Fragment { packed: packed.cast_mut(), skip: offset, len };
                 copy::elements::<true>(self.layout(), self.inner.origin, fragment);

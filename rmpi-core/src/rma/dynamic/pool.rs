@@ -2,7 +2,8 @@
 //!
 //! A mapping for each region would run into the kernel's limit. So blocks are cut from chunks that double in size:
 //! chunk `k` holds the offsets from `2^(20+k)` up to twice that. A block is a power of two of address space, of
-//! which only the region's bytes have memory, and a freed block serves the next region of its size.
+//! which only the region's bytes have memory, and a freed block serves the next region of its size. Up to a
+//! limit it keeps its memory, since giving that back and getting it again takes 30 times as long as attaching does.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -17,6 +18,8 @@ const FIRST_BITS: u32 = 20;
 const CHUNKS: usize = (MAX_BYTES.ilog2() - FIRST_BITS) as usize;
 /// Regions that differ share no cache line.
 const LEAST_BYTES: usize = 64;
+/// The most that free blocks of whole pages keep.
+const KEPT_BYTES: usize = 8 << 20;
 
 /// Where a rank publishes the extents of its chunks.
 pub(super) type Listing = [[AtomicU64; 2]; CHUNKS];
@@ -66,13 +69,15 @@ impl Chunks {
 /// The owner's account of which blocks are free.
 pub(super) struct Pool {
     untouched: usize,
-    /// By the logarithm of their size.
-    free: Vec<Vec<Block>>,
+    /// By the logarithm of their size, each with the number of its first bytes that still have memory.
+    free: Vec<Vec<(Block, usize)>>,
+    /// The sizes of those of whole pages that have any.
+    kept: usize,
 }
 
 impl Default for Pool {
     fn default() -> Self {
-        Self { untouched: 1 << FIRST_BITS, free: Vec::new() }
+        Self { untouched: 1 << FIRST_BITS, free: Vec::new(), kept: 0 }
     }
 }
 
@@ -81,7 +86,7 @@ fn block_size(len: usize) -> usize {
 }
 
 impl Pool {
-    fn free_list(&mut self, size: usize) -> &mut Vec<Block> {
+    fn free_list(&mut self, size: usize) -> &mut Vec<(Block, usize)> {
         let class = size.ilog2() as usize;
         self.free.resize_with(self.free.len().max(class + 1), Vec::new);
         &mut self.free[class]
@@ -97,7 +102,7 @@ impl Pool {
     ) -> Result<Block> {
         let size = block_size(len.min(MAX_BYTES));
         let reused = self.free_list(size).last().copied();
-        let block = reused.unwrap_or(Block(self.untouched.next_multiple_of(size)));
+        let (block, committed) = reused.unwrap_or((Block(self.untouched.next_multiple_of(size)), 0));
         ensure!(block.0 < MAX_BYTES, RmaAttach, "cannot attach {len} more bytes to the window");
         let lease = chunks.lease(block, || {
             let lease = Lease::create(member, 1 << block.0.ilog2(), 0)?;
@@ -109,7 +114,12 @@ impl Pool {
                 .for_each(|(cell, word)| cell.store(word, Ordering::Relaxed));
             Ok(lease)
         })?;
-        lease.commit(block.offset_in_chunk(), len)?;
+        if len > committed {
+            lease.commit(block.offset_in_chunk(), len)?;
+        }
+        if committed > 0 && size >= page_size() {
+            self.kept -= size;
+        }
         if self.free_list(size).pop().is_none() {
             self.untouched = block.0 + size;
         }
@@ -118,10 +128,15 @@ impl Pool {
 
     /// Takes back a block that nobody uses any more.
     pub(super) fn give(&mut self, chunks: &Chunks, block: Block, len: usize) {
-        let size = block_size(len);
-        if let Some(lease) = chunks.0[block.chunk()].get().filter(|_| size >= page_size()) {
-            lease.discard(block.offset_in_chunk(), size);
+        let (size, mut committed) = (block_size(len), len);
+        if size >= page_size() {
+            if self.kept + size <= KEPT_BYTES {
+                self.kept += size;
+            } else if let Some(lease) = chunks.0[block.chunk()].get() {
+                lease.discard(block.offset_in_chunk(), size);
+                committed = 0;
+            }
         }
-        self.free_list(size).push(block);
+        self.free_list(size).push((block, committed));
     }
 }

@@ -125,11 +125,23 @@ impl Layout {
     ///
     /// # Errors
     /// `Count` if the range or the packed length overflows.
+    #[inline]
     pub fn span(&self, count: usize) -> Result<Range<isize>> {
         self.packed_len(count)?;
         let Some(data) = self.geometry.data.filter(|_| count > 0) else { return Ok(0..0) };
         let span = data.repeated(count, self.extent()).filter(|span| span.extent().is_some());
         span.map(|span| span.lower..span.upper).ok_or_else(|| self.too_many(count))
+    }
+
+    /// The [`span`](Self::span) of `count` elements, if it does not start before the origin and it is plain to see that
+    /// no two of them share a byte.
+    #[inline(always)]
+    pub(crate) fn simple_span(&self, count: usize) -> Option<Range<usize>> {
+        if self.dense {
+            return Some(0..count.checked_mul(self.size())?);
+        }
+        let data = self.geometry.data.filter(|data| count == 1 && data.lower >= 0)?;
+        Some(data.lower.cast_unsigned()..data.upper.cast_unsigned())
     }
 
     #[cold]

@@ -181,7 +181,7 @@ impl<W: Handle> Epoch<W> {
     #[track_caller]
     fn transfer_all(&self, place: Place, primitive: Primitive, len: usize, action: Action<'_>) -> Result<()> {
         let shape = Some(Shape { count: len / primitive.size(), layout: primitive.layout() });
-        self.transfer(Transfer { place, shape, action })
+        self.transfer_generally(Transfer { place, shape, action })
     }
 
     #[cold]
@@ -254,7 +254,7 @@ impl<W: Handle> Epoch<W> {
         operands[size..2 * size].copy_from_slice(new);
         let action =
             Action::CompareAndSwap { primitive, operands: &operands[..2 * size], old: &mut fetched[..size] };
-        self.transfer(Transfer { place, shape: None, action })?;
+        self.transfer_generally(Transfer { place, shape: None, action })?;
         old.copy_from_slice(&fetched[..size]);
         Ok(())
     }

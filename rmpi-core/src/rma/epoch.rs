@@ -95,7 +95,9 @@ impl<W: Handle> Epoch<W> {
             RmaSync,
             "{call} names rank {rank}, which this epoch does not include"
         );
-        Procedure::new(self.window.lock_late(rank)).wait()?;
+        if !self.window.try_lock_late(rank) {
+            Procedure::new(self.window.lock_late(rank)).wait()?;
+        }
         Ok(Some(part))
     }
 

@@ -23,6 +23,7 @@ mod call_order;
 mod checks;
 mod contiguous;
 mod create;
+mod direct;
 mod dynamic;
 mod epoch;
 mod far;

@@ -79,18 +79,31 @@ impl<W: Handle> Epoch<W> {
     ///
     /// # Errors
     /// `RmaSync` if another epoch is open, or under the hint `no_locks`.
+    #[inline]
     #[doc(alias = "MPI_Win_lock_all")]
     pub fn lock_all(window: W, asserts: Asserts) -> Procedure<impl Future<Output = Result<Self>> + Send> {
-        Procedure::new(async move {
-            asserts.check("lock_all", Asserts::NO_CHECK)?;
-            window.enter(|state| state.begin("lock_all", Mode::LockedAll)).await?;
-            let epoch = Self {
-                scope: Scope::new(Kind::LockAll, 0..window.parts.len(), window.far.is_some()),
-                window,
-            };
-            epoch.window.lock_late(epoch.window.rank()).await?;
+        if window.far.is_none()
+            && let Some(Ok(epoch)) = Self::begin_lock_all(&window, asserts)
+            && window.try_lock_late(window.rank())
+        {
+            return Procedure::over(Ok(epoch));
+        }
+        Procedure::boxed(async move {
+            let epoch = window.when_settled(|| Self::begin_lock_all(&window, asserts)).await?;
+            window.lock_late(window.rank()).await?;
             Ok(epoch)
         })
+    }
+
+    #[inline(always)]
+    fn begin_lock_all(window: &W, asserts: Asserts) -> Option<Result<Self>> {
+        let begun = window.try_enter(|state| {
+            asserts
+                .check("lock_all", Asserts::NO_CHECK)
+                .and_then(|()| state.begin("lock_all", Mode::LockedAll))
+        });
+        let scope = Scope::new(Kind::LockAll, 0..window.parts.len(), window.far.is_some());
+        Some(begun?.map(|()| Self { window: window.clone(), scope }))
     }
 
     /// Fails with `RmaSync` unless this is a lock or lock_all epoch, as MPI's flushes and request forms need.
@@ -242,11 +255,26 @@ impl Window {
     /// Takes a part into the lock_all epoch, which the caller keeps open meanwhile.
     pub(super) async fn lock_late(&self, rank: Rank) -> Result<()> {
         let part = self.lockable(rank)?;
-        let reach = self.take_lock(rank, part, LockKind::Shared).await?;
+        self.take_lock(rank, part, LockKind::Shared).await.map(|reach| self.open_late(part, reach))
+    }
+
+    /// Does the same if that needs no waiting, and returns whether it has.
+    #[inline]
+    pub(super) fn try_lock_late(&self, rank: Rank) -> bool {
+        now_and_then_progress();
+        let free = self
+            .lockable(rank)
+            .ok()
+            .filter(|part| !part.is_far && part.lock_word().try_lock(LockKind::Shared));
+        free.map(|part| self.open_late(part, Reach::Shared)).is_some()
+    }
+
+    /// Another thread may have opened the part meanwhile.
+    #[inline]
+    fn open_late(&self, part: &Part, reach: Reach) {
         if !part.try_reach(reach) && reach == Reach::Shared {
             self.parts.release(part, LockKind::Shared);
         }
-        Ok(())
     }
 
     /// Waits for a rank's lock, wherever that is. Gives the reach that its part is to have.

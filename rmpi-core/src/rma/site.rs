@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::Shape;
 use super::part::Part;
 use super::stripes::Held;
@@ -119,6 +121,7 @@ impl<'a> Spread<'a> {
         Ok(runs)
     }
 
+    #[inline]
     pub(super) fn read(self, offset: usize, packed: &mut [u8]) -> Result<()> {
         match (self.dense(offset, packed.len()), self.site.memory) {
             (Some(memory), _) => memory.read(packed)?,
@@ -128,6 +131,7 @@ impl<'a> Spread<'a> {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn write(self, offset: usize, packed: &[u8]) -> Result<()> {
         match (self.dense(offset, packed.len()), self.site.memory) {
             (Some(memory), _) => memory.write(packed)?,
@@ -194,7 +198,8 @@ impl<'a> Spread<'a> {
     ) -> Result<()> {
         let (op, total, span) = (update.op, update.len(), self.shape.span()?.len());
         let reducer = op.is_commutative().then(|| Operator::from(op).bind(values)).transpose()?;
-        let mut stage = vec![0; total.min(super::STAGE_BYTES.next_multiple_of(granule))];
+        let mut stage =
+            SmallVec::<[u8; 256]>::from_elem(0, total.min(super::STAGE_BYTES.next_multiple_of(granule)));
         for range in super::pieces(0..total, stage.len()) {
             let (values, at) = (&mut stage[..range.len()], offset + range.start);
             let _held = if self.shape.layout.is_dense() {

@@ -22,6 +22,7 @@ pub struct Shape<'a> {
 }
 
 impl Shape<'_> {
+    #[inline]
     pub(super) fn span(self) -> Result<Range<isize>> {
         self.layout.span(self.count)
     }
@@ -236,8 +237,18 @@ impl<W: Handle> Epoch<W> {
     /// - `Truncate` or `Type` if the data would not fit where it goes, were it a message;
     /// - `Type` if elements that are written overlap, or an accumulate's sides are not of one primitive;
     /// - `Op` and `Count` as for [`update`](Self::update).
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn transfer(&self, transfer: Transfer<'_>) -> Result<()> {
+    pub fn transfer(&self, mut transfer: Transfer<'_>) -> Result<()> {
+        match self.transfer_directly(&mut transfer) {
+            Some(outcome) => outcome,
+            None => self.transfer_generally(transfer),
+        }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    pub(super) fn transfer_generally(&self, transfer: Transfer<'_>) -> Result<()> {
         self.perform(self.window.check(transfer, 0)?)
     }
 

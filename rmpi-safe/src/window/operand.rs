@@ -165,7 +165,7 @@ impl<T: Equivalence> Selection<T> {
     /// The selection as one end of a one-sided transfer: on a buffer, on a range of the own part, or at a target's
     /// offset or address. On a buffer it also serves a [`File`](crate::file::File).
     pub fn on<X>(&self, inner: X) -> Shaped<X> {
-        Shaped::new(inner, self.repetitions(), self.datatype())
+        Shaped { inner, count: self.repetitions(), datatype: self.datatype().clone() }
     }
 }
 

@@ -63,10 +63,12 @@ impl<'a, T: Plain> Operation<'a, T> {
     }
 
     /// The core's general form of it.
+    #[inline(always)]
     pub fn lower(self, Spot { place, shape }: Spot<'a>) -> Result<Transfer<'a>> {
         Ok(Transfer { place, shape, action: self.action()? })
     }
 
+    #[inline(always)]
     pub(super) fn action(self) -> Result<Action<'a>> {
         Ok(match self {
             Self::Put(side) => Action::Put(source(side)?),
@@ -83,6 +85,7 @@ fn is_elementwise(op: Op) -> bool {
     !matches!(op, Op::MinLoc | Op::MaxLoc)
 }
 
+#[inline(always)]
 fn source<'a, T: Plain>(side: Side<'a, &'a [T]>) -> Result<Origin<'a, Elements<'a>>> {
     match (side.memory, side.shape) {
         (Memory::Slice(values), None) => Ok(Origin::Buffer(lower_plain(values))),
@@ -93,6 +96,7 @@ fn source<'a, T: Plain>(side: Side<'a, &'a [T]>) -> Result<Origin<'a, Elements<'
     }
 }
 
+#[inline(always)]
 fn sink<'a, T: Plain>(side: Side<'a, &'a mut [T]>) -> Result<Origin<'a, ElementsMut<'a>>> {
     match (side.memory, side.shape) {
         (Memory::Slice(values), None) => Ok(Origin::Buffer(lower_plain_mut(values))),
@@ -103,6 +107,7 @@ fn sink<'a, T: Plain>(side: Side<'a, &'a mut [T]>) -> Result<Origin<'a, Elements
     }
 }
 
+#[inline(always)]
 fn own<T: Plain, B>(Range { start, end }: Range<usize>, shape: Option<Shape<'_>>) -> Result<Origin<'_, B>> {
     ensure!(start <= end, Arg, "the range {start}..{end} ends before it starts");
     if let Some(Shape { count, layout }) = shape {

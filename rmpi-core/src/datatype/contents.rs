@@ -168,8 +168,7 @@ impl Contents {
             ),
             Self::IndexedBlock { block_length, displacements, old }
             | Self::HIndexedBlock { block_length, displacements, old } => {
-                let block = block(old, *block_length)?;
-                Geometry::joined(displacements.iter().map(|&at| block.clone().shifted(bytes(old, at)?)))
+                block(old, *block_length)?.listed(displacements, bytes(old, 1)?)
             }
             Self::Struct(fields) => Geometry::joined(
                 fields.iter().map(|field| block(&field.datatype, field.length)?.shifted(field.displacement)),

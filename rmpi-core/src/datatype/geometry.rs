@@ -13,6 +13,7 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
+    #[inline]
     pub(super) fn extent(self) -> Option<isize> {
         self.upper.checked_sub(self.lower)
     }
@@ -26,6 +27,7 @@ impl Bounds {
     }
 
     /// Around `count` copies, at least one, that lie `stride` apart.
+    #[inline]
     pub(super) fn repeated(self, count: usize, stride: isize) -> Option<Self> {
         let last = isize::try_from(count - 1).ok()?.checked_mul(stride)?;
         Some(self.union(self.shifted(last)?))
@@ -103,6 +105,19 @@ impl Geometry {
             sequence.push(part.plan);
         }
         Some(Self { plan: sequence.finish(), ..whole })
+    }
+
+    /// Copies that are shifted by these multiples of `unit` bytes.
+    pub(super) fn listed(&self, shifts: &[isize], unit: isize) -> Option<Self> {
+        let copy = |shift: &isize| self.clone().shifted(shift.checked_mul(unit)?);
+        isize::try_from(self.plan.size.checked_mul(shifts.len())?).ok()?;
+        let Some(plan) = self.plan.listed(shifts, unit) else { return Self::joined(shifts.iter().map(copy)) };
+        let (least, most) =
+            shifts.iter().fold((isize::MAX, isize::MIN), |(least, most), &it| (least.min(it), most.max(it)));
+        let (least, most) = (least.checked_mul(unit)?, most.checked_mul(unit)?);
+        let (data, markers) =
+            self.map_bounds(|bounds| Some(bounds.shifted(least)?.union(bounds.shifted(most)?)))?;
+        Some(Self { plan, data, markers, align: self.align })
     }
 
     fn map_bounds(&self, map: impl Fn(Bounds) -> Option<Bounds>) -> Option<(Option<Bounds>, Option<Bounds>)> {

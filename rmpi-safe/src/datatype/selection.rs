@@ -70,7 +70,9 @@ impl<T: Equivalence> Selection<T> {
     #[track_caller]
     pub fn indices(indices: impl IntoIterator<Item = usize>) -> Result<Self> {
         Self::new(|element| {
-            element.indexed_block(1, indices.into_iter().map(distance).collect::<Result<Vec<_>>>()?)
+            let indices: Vec<isize> = indices.into_iter().map(usize::cast_signed).collect();
+            indices.iter().try_for_each(|index| distance(index.cast_unsigned()).map(drop))?;
+            element.indexed_block(1, indices)
         })
     }
 

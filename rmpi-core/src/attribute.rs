@@ -2,6 +2,9 @@
 //!
 //! Each value is deleted exactly once: by an overwrite, a delete, the freeing of its host or finalization.
 //! A value leaves its store before its callback runs, and no lock is held around a callback or a drop.
+//!
+//! Invariant **Typed**: only a `Key<H, T>` and its callbacks make the values under its id, so each is a `T`.
+#![expect(unsafe_code)]
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -58,6 +61,7 @@ impl<H: Host> Copies<H> {
     pub(crate) fn of(original: &H) -> Self {
         let mut copies = Self { made: Vec::new(), outcome: Ok(()) };
         let keys = original.attributes().store.lock().keys_by_age();
+        copies.made.reserve(keys.len());
         for key in keys {
             let Some(Entry { behaviour, value, .. }) = original.attributes().entry(key) else { continue };
             match behaviour.copy(original, value) {
@@ -71,6 +75,9 @@ impl<H: Host> Copies<H> {
     /// Fails if a callback did, after deleting the copies.
     #[inline]
     pub(crate) fn give_to(self, duplicate: &H) -> Result<()> {
+        if !self.made.is_empty() {
+            duplicate.attributes().store.lock().entries.reserve(self.made.len());
+        }
         let give =
             |outcome: Result<()>, (key, behaviour, copy)| outcome.and(set(duplicate, key, behaviour, copy));
         self.made.into_iter().fold(self.outcome, give).inspect_err(|_| drop(duplicate.delete_attributes()))
@@ -115,7 +122,7 @@ impl<H, T: Send + Sync + 'static> Behaviour<H> for Callbacks<H, T> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct KeyId(u64);
 
-/// Numbers keys, and tells which of two attributes or hosts came later.
+/// Numbers keys, and tells which of two hosts came later.
 fn tick() -> u64 {
     static CLOCK: AtomicU64 = AtomicU64::new(0);
     CLOCK.fetch_add(1, Ordering::Relaxed)
@@ -132,13 +139,15 @@ struct Store<H> {
     entries: HashMap<KeyId, Entry<H>>,
     /// The host's place in [`HOSTS`].
     registration: Option<u64>,
+    /// How often an attribute has been set.
+    clock: u64,
 }
 
 impl<H> Store<H> {
     fn keys_by_age(&self) -> Vec<KeyId> {
-        let mut keys: Vec<KeyId> = self.entries.keys().copied().collect();
-        keys.sort_by_cached_key(|key| self.entries[key].set_at);
-        keys
+        let mut keys: Vec<_> = self.entries.iter().map(|(&key, entry)| (entry.set_at, key)).collect();
+        keys.sort_unstable_by_key(|&(set_at, _)| set_at);
+        keys.into_iter().map(|(_, key)| key).collect()
     }
 }
 
@@ -149,7 +158,7 @@ pub struct Attributes<H> {
 
 impl<H> Default for Attributes<H> {
     fn default() -> Self {
-        Self { store: BiasedLock::new(Store { entries: HashMap::new(), registration: None }) }
+        Self { store: BiasedLock::new(Store { entries: HashMap::new(), registration: None, clock: 0 }) }
     }
 }
 
@@ -205,16 +214,16 @@ pub(crate) fn resume() {
     hosts().finalized = false;
 }
 
-/// Stores the value unless the key has one, which is returned instead.
+/// Stores the value unless the key has one. Then it gives that one, and its arguments back.
 fn insert<H: Host>(
     host: &H,
     key: KeyId,
-    behaviour: &Arc<dyn Behaviour<H>>,
-    value: &Value,
-) -> Result<Option<Value>> {
+    behaviour: Arc<dyn Behaviour<H>>,
+    value: Value,
+) -> Result<Option<Refused<H>>> {
     let mut store = host.attributes().store.lock();
     if let Some(entry) = store.entries.get(&key) {
-        return Ok(Some(entry.value.clone()));
+        return Ok(Some(Refused { present: entry.value.clone(), behaviour, value }));
     }
     if store.registration.is_none() {
         let (mut hosts, host, now) = (hosts(), host.clone(), tick());
@@ -222,14 +231,24 @@ fn insert<H: Host>(
         hosts.live.insert(now, Box::new(move || host.delete_attributes()));
         store.registration = Some(now);
     }
-    store.entries.insert(key, Entry { value: value.clone(), behaviour: behaviour.clone(), set_at: tick() });
+    store.clock += 1;
+    let set_at = store.clock;
+    store.entries.insert(key, Entry { value, behaviour, set_at });
     Ok(None)
 }
 
-fn set<H: Host>(host: &H, key: KeyId, behaviour: Arc<dyn Behaviour<H>>, value: Value) -> Result<()> {
+struct Refused<H> {
+    present: Value,
+    behaviour: Arc<dyn Behaviour<H>>,
+    value: Value,
+}
+
+fn set<H: Host>(host: &H, key: KeyId, mut behaviour: Arc<dyn Behaviour<H>>, mut value: Value) -> Result<()> {
     let mut outcome = Ok(());
     // The callback, or another thread, may have set the key again.
-    while insert(host, key, &behaviour, &value)?.is_some() {
+    while let Some(refused) = insert(host, key, behaviour, value)? {
+        (behaviour, value) = (refused.behaviour, refused.value);
+        drop(refused.present);
         outcome = outcome.and(delete(host, key).map(drop));
     }
     outcome
@@ -268,15 +287,35 @@ impl<H: Host, T: Send + Sync + 'static> Key<H, T> {
     where
         T: Copy,
     {
-        host.attributes().store.lock().entries.get(&self.id)?.value.downcast_ref().copied()
+        let store = host.attributes().store.lock();
+        // SAFETY: Typed. Asking the value for its type would take longer than all the rest.
+        Some(unsafe { *Arc::as_ptr(&store.entries.get(&self.id)?.value).cast::<T>() })
     }
 
     /// Deletes the value under this key, if there is one, and stores a new one.
     ///
     /// # Errors
     /// The delete callback's. The new value is stored all the same.
-    pub fn set(&self, host: &H, value: T) -> Result<()> {
+    #[inline]
+    pub fn set(&self, host: &H, mut value: T) -> Result<()> {
+        // Without a callback nothing happens between deleting and storing.
+        if self.callbacks.delete.is_none() && self.swap(host, &mut value).is_some() {
+            return Ok(());
+        }
         set(host, self.id, self.callbacks.clone(), Arc::new(value))
+    }
+
+    /// Swaps `value` with the one under this key, if there is one that nobody else holds.
+    #[inline]
+    fn swap(&self, host: &H, value: &mut T) -> Option<()> {
+        let Store { entries, clock, .. } = &mut *host.attributes().store.lock();
+        let entry = entries.get_mut(&self.id)?;
+        let present = std::ptr::from_mut(Arc::get_mut(&mut entry.value)?).cast::<T>();
+        // SAFETY: Typed.
+        std::mem::swap(unsafe { &mut *present }, value);
+        *clock += 1;
+        entry.set_at = *clock;
+        Some(())
     }
 
     /// The value under this key, after storing what `make` gives if there is none.
@@ -286,10 +325,13 @@ impl<H: Host, T: Send + Sync + 'static> Key<H, T> {
         if let Some(value) = self.get(host) {
             return Ok(value);
         }
-        let (value, behaviour): (Value, Arc<dyn Behaviour<H>>) = (Arc::new(make()?), self.callbacks.clone());
-        match insert(host, self.id, &behaviour, &value)? {
-            None => Ok(typed(value)),
-            Some(winner) => behaviour.delete(host, value).map(|()| typed(winner)),
+        let ours = Arc::new(make()?);
+        match insert(host, self.id, self.callbacks.clone(), ours.clone())? {
+            None => Ok(ours),
+            Some(Refused { present, behaviour, value }) => {
+                drop(ours);
+                behaviour.delete(host, value).map(|()| typed(present))
+            }
         }
     }
 

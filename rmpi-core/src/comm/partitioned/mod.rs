@@ -8,8 +8,6 @@
 mod receive;
 mod send;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use receive::PartitionedReceive;
 pub use send::PartitionedSend;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -64,8 +62,4 @@ fn one_each<T>(partitions: usize) -> Result<Vec<T>> {
     let fits = values.try_reserve_exact(partitions).is_ok();
     ensure!(fits, NoMem, "there is no memory to keep track of {partitions} partitions");
     Ok(values)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,16 +6,17 @@
 
 use std::mem;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use zerocopy::FromBytes;
 
-use super::{Comm, Terms, check_division, check_inactive, check_index, lock, one_each};
+use super::{Comm, Terms, check_division, check_inactive, check_index, one_each};
 use crate::datatype::{BufferMut, RetainedBufferMut, Signature};
 use crate::ensure;
 use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};
 use crate::message::{ContextId, Procedure, Request, Status, during};
+use crate::sync::biased::BiasedLock;
 
 /// A receive whose partitions can be used as they arrive. It is *active* from each start until it has been waited for.
 ///
@@ -32,7 +33,7 @@ struct Shared {
     comm: Comm,
     source: Rank,
     partitions: usize,
-    state: Mutex<State>,
+    state: BiasedLock<State>,
 }
 
 struct State {
@@ -92,7 +93,7 @@ impl Comm {
         // SAFETY: the bytes stay with the request.
         let request = unsafe { self.matchmaking().start_receive(source, tag, BufferMut::bytes(&mut terms)) }?;
         let status = Status { source, tag, len: buffer.len(), cancelled: false };
-        let state = Mutex::new(State {
+        let state = BiasedLock::new(State {
             sender: Sender::Awaited(request, terms),
             stage: Stage::Idle,
             pieces: Vec::new(),
@@ -133,13 +134,13 @@ impl PartitionedReceive {
         let shared = Arc::clone(&self.shared);
         shared.comm.engine().check_open()?;
         self.active = true;
-        let mut state = lock(&shared.state);
+        let mut state = shared.state.lock();
         state.stage = if shared.source == Rank::NULL { Stage::Idle } else { Stage::Started };
         let is_posted = shared.post(&mut state);
         drop(state);
         if !is_posted {
             self.herald = shared.comm.engine().spawn(async move {
-                let post = || shared.post(&mut lock(&shared.state)).then_some(Status::EMPTY);
+                let post = || shared.post(&mut shared.state.lock()).then_some(Status::EMPTY);
                 during(
                     shared.comm.id(),
                     || "a partitioned receive".into(),
@@ -209,7 +210,7 @@ impl PartitionedReceive {
 
     fn end(&mut self) -> Option<Error> {
         (self.herald, self.active) = (Request::COMPLETE, false);
-        let mut state = lock(&self.shared.state);
+        let mut state = self.shared.state.lock();
         state.stage = Stage::Idle;
         state.pieces.clear();
         state.failure.take()
@@ -273,13 +274,13 @@ impl Shared {
 
     /// The outcome for a partition, if there is one.
     fn arrival(&self, index: usize) -> Option<Result<()>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let has_arrived = self.post(&mut state) && (state.stage == Stage::Idle || state.land(index));
         state.failure.clone().map(Err).or(has_arrived.then_some(Ok(())))
     }
 
     fn is_over(&self) -> bool {
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         if !self.post(state) {
             return false;
         }
@@ -349,7 +350,7 @@ impl Drop for PartitionedReceive {
     fn drop(&mut self) {
         self.end();
         // The terms are this receive's even if it never ran. Left in the queue, they would mislead the next.
-        if let Sender::Awaited(request, bytes) = &mut lock(&self.shared.state).sender {
+        if let Sender::Awaited(request, bytes) = &mut self.shared.state.lock().sender {
             mem::take(request).detach(Box::new(mem::take(bytes)));
         }
     }

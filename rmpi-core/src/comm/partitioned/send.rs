@@ -4,16 +4,17 @@
 //! send has been dropped. Both drop all of its requests.
 #![expect(unsafe_code)]
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use zerocopy::IntoBytes;
 
-use super::{Comm, Terms, check_division, check_inactive, check_index, lock, one_each};
+use super::{Comm, Terms, check_division, check_inactive, check_index, one_each};
 use crate::datatype::{Buffer, RetainedBuffer};
 use crate::error::{Error, Result};
 use crate::ids::{Rank, Tag};
 use crate::message::{Context, Procedure, Request, SendMode, during};
+use crate::sync::biased::BiasedLock;
 use crate::{ensure, error};
 
 /// A send whose partitions leave as they become ready. It is *active* from each start until it has been waited for.
@@ -30,7 +31,7 @@ pub struct PartitionedSend {
 struct Shared {
     comm: Comm,
     destination: Rank,
-    run: Mutex<Run>,
+    run: BiasedLock<Run>,
 }
 
 #[derive(Default)]
@@ -67,7 +68,7 @@ impl Comm {
         partitions: usize,
     ) -> Result<PartitionedSend> {
         check_division(data.count(), partitions)?;
-        let run = Mutex::new(Run { marks: one_each(partitions)?, ..Run::default() });
+        let run = BiasedLock::new(Run { marks: one_each(partitions)?, ..Run::default() });
         let channel = self.with_id(self.engine().new_context_id());
         let (len, signature) = (data.len() as u64, data.signature().to_bits());
         let terms = Terms { context: channel.id().0, len, partitions: partitions as u32, signature };
@@ -99,7 +100,7 @@ impl PartitionedSend {
     pub fn start(&mut self) -> Result<()> {
         self.check_inactive("start")?;
         self.channel.engine().check_open()?;
-        let mut run = lock(&self.shared.run);
+        let mut run = self.shared.run.lock();
         run.marks.clear();
         run.marks.resize(self.partitions, Mark::Free);
         (run.unsent, self.active) = (self.partitions, true);
@@ -109,7 +110,7 @@ impl PartitionedSend {
     /// Changes the mark of all these partitions from `Free`, or of none.
     fn mark(&self, indices: &[usize], new: Mark) -> Result<()> {
         ensure!(self.active, Request, "a partitioned send has no partitions to fill until it is started");
-        let marks = &mut lock(&self.shared.run).marks;
+        let marks = &mut self.shared.run.lock().marks;
         for (done, &index) in indices.iter().enumerate() {
             let outcome = check_index(index, self.partitions).and_then(|()| match marks[index] {
                 Mark::Free => Ok(()),
@@ -139,12 +140,12 @@ impl PartitionedSend {
     /// # Safety
     /// The caller has the loan, and writes the partition no more.
     pub unsafe fn give_back(&self, index: usize) {
-        lock(&self.shared.run).marks[index] = Mark::Free;
+        self.shared.run.lock().marks[index] = Mark::Free;
     }
 
     /// Ends the loans that have been forgotten.
     fn recall(&mut self) {
-        let marks = &mut lock(&self.shared.run).marks;
+        let marks = &mut self.shared.run.lock().marks;
         marks.iter_mut().filter(|mark| **mark == Mark::Lent).for_each(|mark| *mark = Mark::Free);
     }
 
@@ -162,13 +163,13 @@ impl PartitionedSend {
     /// # Safety
     /// As for [`give_back`](Self::give_back).
     pub unsafe fn ready_lent(&self, index: usize) -> Result<()> {
-        lock(&self.shared.run).marks[index] = Mark::Ready;
+        self.shared.run.lock().marks[index] = Mark::Ready;
         self.send(&[index])
     }
 
     /// Whether all partitions are ready, or the send is inactive.
     pub fn is_ready(&self) -> bool {
-        lock(&self.shared.run).unsent == 0
+        self.shared.run.lock().unsent == 0
     }
 
     fn send(&self, indices: &[usize]) -> Result<()> {
@@ -179,7 +180,7 @@ impl PartitionedSend {
             // SAFETY: Marked.
             let send =
                 unsafe { self.channel.start_send(self.shared.destination, tag, SendMode::Standard, part) };
-            let mut run = lock(&self.shared.run);
+            let mut run = self.shared.run.lock();
             run.unsent -= 1;
             match send {
                 Ok(send) => run.sends.push(send),
@@ -187,7 +188,9 @@ impl PartitionedSend {
             }
         }
         // Long partitions that were ready earlier may have had their answer, and another thread may wait for these.
-        self.channel.engine().progress();
+        if !self.shared.run.lock().has_sent_all() {
+            self.channel.engine().progress();
+        }
         self.channel.engine().stir();
         outcome
     }
@@ -201,7 +204,7 @@ impl PartitionedSend {
     /// Whether [`wait`](Self::wait) would find the run complete, after one pass of progress.
     pub fn is_complete(&self) -> bool {
         Request::progress();
-        lock(&self.shared.run).is_over()
+        self.shared.run.lock().is_over()
     }
 
     /// Waits until all partitions have left, and makes the send inactive.
@@ -211,7 +214,7 @@ impl PartitionedSend {
     #[track_caller]
     pub fn wait(&mut self) -> Result<()> {
         self.recall();
-        let unready = lock(&self.shared.run).marks.iter().position(|&mark| mark != Mark::Ready);
+        let unready = self.shared.run.lock().marks.iter().position(|&mark| mark != Mark::Ready);
         if let Some(index) = unready {
             return Err(error!(
                 Request,
@@ -223,7 +226,7 @@ impl PartitionedSend {
     }
 
     fn end(&mut self) -> Option<Error> {
-        let mut run = lock(&self.shared.run);
+        let mut run = self.shared.run.lock();
         run.sends.clear();
         (run.unsent, self.active) = (0, false);
         run.failure.take()
@@ -235,17 +238,22 @@ impl Shared {
         during(
             self.comm.id(),
             || "a partitioned send".into(),
-            self.comm.until(self.destination, || lock(&self.run).is_over().then_some(())),
+            self.comm.until(self.destination, || self.run.lock().is_over().then_some(())),
         )
     }
 }
 
 impl Run {
     fn is_over(&mut self) -> bool {
+        self.has_sent_all() && self.unsent == 0
+    }
+
+    /// Whether the partitions that have started have left.
+    fn has_sent_all(&mut self) -> bool {
         while let Some(mut send) = self.sends.pop_if(|send| send.is_complete()) {
             self.failure = self.failure.take().or(send.wait().err());
         }
-        self.unsent == 0 && self.sends.is_empty()
+        self.sends.is_empty()
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Member {
     size: usize,
     pub(super) nodes: Nodes,
     pub(crate) guests: Guests,
-    crowded: bool,
+    ranks_per_core: u32,
     /// Absent in a job without rmpi's launcher.
     pub(super) ticket: Option<Ticket>,
     /// Present if a wrapper stands between this process and the launcher.
@@ -69,7 +69,7 @@ impl Member {
     fn seated(roster: Roster, seat: Seat, nodes: Nodes) -> Result<Self> {
         let peer = nodes.seated()[seat.index()];
         ensure!(roster.join(seat), Spawn, "another process has already joined the job as rank {peer}");
-        let (size, crowded) = (nodes.count(), roster.size() > roster.cores());
+        let (size, ranks_per_core) = (nodes.count(), roster.size().div_ceil(roster.cores().max(1)) as u32);
         Ok(Self {
             roster,
             peer,
@@ -77,7 +77,7 @@ impl Member {
             size,
             nodes,
             guests: Guests::default(),
-            crowded,
+            ranks_per_core,
             ticket: None,
             lifeline: None,
             system: None,
@@ -146,7 +146,12 @@ impl Member {
     /// Whether the ranks outnumber the cores that the job may use.
     #[inline]
     pub(crate) fn is_crowded(&self) -> bool {
-        self.crowded
+        self.ranks_per_core > 1
+    }
+
+    /// The most of this node's ranks that must share a core.
+    pub(crate) fn ranks_per_core(&self) -> u32 {
+        self.ranks_per_core
     }
 
     /// Moves a waiting thread off a sibling's core, if `is_calm` at this time.

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::engine::Engine;
+use crate::os::cores;
 
 /// Fruitless passes before the first yield, when every rank has a core. They take some microseconds.
 const SPINS: u32 = 300;
@@ -20,6 +21,8 @@ thread_local! {
     static SHY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
     /// When the shyness after the last lost slice was to end, and how many had been lost in a row.
     static LOSSES: Cell<Option<(Instant, u32)>> = const { Cell::new(None) };
+    /// How long this thread had run by the last long yield.
+    static HAD_RUN: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
 /// How long one wait has been fruitless.
@@ -81,6 +84,11 @@ impl Patience {
 fn note_loss(before: Instant, after: Instant) {
     let streak =
         LOSSES.get().filter(|&(until, _)| before < until + 5 * LOST_SLICE).map_or(0, |(_, count)| count);
+    // Ranks that share a core and work alike wait for each other about as long as they have worked themselves.
+    let (has_run, others) = (cores::run_time(), Engine::running().member().ranks_per_core() - 1);
+    if (has_run - HAD_RUN.replace(has_run)) * 2 * others > after - before {
+        return LOSSES.set(Some((after, streak)));
+    }
     let until = after + (streak.min(10) * (after - before)).min(100 * LOST_SLICE);
     LOSSES.set(Some((until, streak.saturating_add(1))));
     SHY_UNTIL.set(Some(until));

@@ -1,8 +1,10 @@
 //! The cores on which a thread may run.
 
+use std::time::Duration;
 use std::{fs, io};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::time::{ClockId, clock_gettime};
 
 /// Cores are numbered below this.
 pub(crate) const MAX_CORES: usize = CpuSet::MAX_CPU;
@@ -49,4 +51,9 @@ impl Cores {
 /// The core on which the calling thread ran a moment ago.
 pub(crate) fn current() -> usize {
     sched_getcpu()
+}
+
+/// How long the calling thread has run on any core.
+pub(crate) fn run_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

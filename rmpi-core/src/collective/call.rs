@@ -150,7 +150,7 @@ impl Seat {
     }
 
     #[inline(always)]
-    fn rooted(self, heading: Heading, root: Rank) -> Result<Heading> {
+    pub(super) fn rooted(self, heading: Heading, root: Rank) -> Result<Heading> {
         let (size, own) = (self.targets(), Rank::at(self.rank));
         if root.index() < size {
             return Ok(heading.rooted(root));
@@ -288,11 +288,13 @@ impl Collective<'_> {
             Self::Scan(reduction) => check_scan(seat, Kind::Scan, reduction),
             Self::ExclusiveScan(reduction) => check_scan(seat, Kind::ExclusiveScan, reduction),
             Self::NeighborAllGather { neighbors, receive, .. } => {
-                neighbors.check(seat, Kind::NeighborAllGather, receive)
+                receive.check(neighbors.sources.len())?;
+                neighbors.check(seat, Kind::NeighborAllGather)
             }
             Self::NeighborAllToAll { neighbors, send, receive } => {
                 send.check(neighbors.destinations.len())?;
-                neighbors.check(seat, Kind::NeighborAllToAll, receive)
+                receive.check(neighbors.sources.len())?;
+                neighbors.check(seat, Kind::NeighborAllToAll)
             }
         }
     }
@@ -309,7 +311,16 @@ fn check_scan(seat: Seat, kind: Kind, reduction: &Reduction<'_>) -> Result<Headi
 }
 
 impl Neighborhood {
-    fn check(&self, seat: Seat, kind: Kind, receive: &PartsMut<'_>) -> Result<Heading> {
+    /// The index of each part that is sent, and its target, in the order in which the targets receive them.
+    pub(super) fn departures(&self) -> impl Iterator<Item = (usize, usize)> {
+        // Both neighbours in a dimension may be one rank, whose first receive is for what we send upwards.
+        let order = (0..self.destinations.len()).map(|index| index ^ usize::from(self.cartesian));
+        order
+            .filter(|&index| self.destinations[index] != Rank::NULL)
+            .map(|index| (index, self.destinations[index].index()))
+    }
+
+    pub(super) fn check(&self, seat: Seat, kind: Kind) -> Result<Heading> {
         let (heading, size) = (Heading::new(kind), seat.size);
         ensure!(seat.remote.is_none(), Comm, "{heading} is not defined on an intercommunicator");
         let mut all = self.sources.iter().chain(&self.destinations);
@@ -318,6 +329,6 @@ impl Neighborhood {
         }
         let paired = !self.cartesian || self.destinations.len().is_multiple_of(2);
         ensure!(paired, Topology, "a Cartesian neighbourhood has two destinations in each dimension");
-        receive.check(self.sources.len()).map(|()| heading)
+        Ok(heading)
     }
 }

@@ -1,14 +1,19 @@
 //! Collectives in which only the senders know how long the parts are.
 //!
-//! The lengths go first and the data second, both in the same pattern.
+//! Over messages the lengths go first and the data second, both in the same pattern. On a board short parts come with
+//! their lengths.
 
 use std::fmt;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+use super::board;
 use super::call::{Collective, Neighborhood, ROOT, Seat};
 use super::dispatch::Dispatcher;
-use super::heading::Heading;
-use super::parts::{Parts, PartsMut};
+use super::heading::{Heading, Kind};
+use super::link::Link;
+use super::parts::{Few, Parts, PartsMut};
 use crate::datatype::{Buffer, BufferMut};
 use crate::ensure;
 use crate::error::Result;
@@ -33,6 +38,9 @@ pub enum Pattern {
     NeighborAllToAll(Arc<Neighborhood>),
 }
 
+/// The packed length of each part that comes to a rank.
+pub(super) type Lens = SmallVec<[usize; 16]>;
+
 /// A receive buffer that takes the size of what comes.
 pub trait Growable: Send {
     /// How many packed bytes it holds now.
@@ -40,7 +48,7 @@ pub trait Growable: Send {
 
     /// Becomes one part for each of `lens`, of that many packed bytes. If it is one part of the right length
     /// already, it keeps its contents.
-    fn resize(&mut self, lens: &[usize]) -> Result<Vec<BufferMut<'_>>>;
+    fn resize(&mut self, lens: &[usize]) -> Result<Few<BufferMut<'_>>>;
 }
 
 /// A collective whose receive buffer is sized by what the other ranks send.
@@ -48,7 +56,7 @@ pub struct Counted<'a> {
     /// Who sends to whom.
     pub pattern: Pattern,
     /// This rank's parts. A rank that has nothing to send in the pattern has them ignored.
-    pub send: Vec<Buffer<'a>>,
+    pub send: Few<Buffer<'a>>,
     /// Gets as many parts as come to this rank, which may be none.
     pub receive: &'a mut dyn Growable,
 }
@@ -67,6 +75,23 @@ impl Pattern {
             Self::NeighborAllGather(neighbors) => (1, neighbors.sources.len()),
             Self::NeighborAllToAll(neighbors) => (neighbors.destinations.len(), neighbors.sources.len()),
         }
+    }
+
+    /// How many parts this rank receives, within one group.
+    #[inline]
+    pub(super) fn receives_in(&self, link: Link<'_>) -> usize {
+        self.parts(Seat { rank: link.rank(), size: link.size(), remote: None }).1
+    }
+
+    #[inline]
+    pub(super) fn is_among_neighbors(&self) -> bool {
+        matches!(self, Self::NeighborAllGather(_) | Self::NeighborAllToAll(_))
+    }
+
+    /// Which of its parts a rank sends itself.
+    #[inline]
+    pub(super) fn own_index(&self, rank: usize) -> usize {
+        if matches!(self, Self::Scatter(_) | Self::AllToAll) { rank } else { 0 }
     }
 
     fn call<'a>(&self, send: Parts<'a>, receive: PartsMut<'a>) -> Collective<'a> {
@@ -91,13 +116,6 @@ impl Pattern {
 }
 
 impl Counted<'_> {
-    /// The lengths that this rank sends, and room for those that it receives.
-    fn lengths(&self, seat: Seat) -> (Vec<u64>, Vec<u64>) {
-        let (sent, received) = self.pattern.parts(seat);
-        let known = if let Pattern::Broadcast(_) = self.pattern { self.receive.packed_len() } else { 0 };
-        (self.send.iter().take(sent).map(|part| part.len() as u64).collect(), vec![known as u64; received])
-    }
-
     pub(super) fn check(&self, seat: Seat) -> Result<Heading> {
         let (needed, given) = (self.pattern.parts(seat).0, self.send.len());
         ensure!(
@@ -105,20 +123,41 @@ impl Counted<'_> {
             Count,
             "there are {given} parts to send, but {needed} are needed"
         );
-        let (ours, mut theirs) = self.lengths(seat);
-        self.pattern.of_lengths(&ours, &mut theirs).check(seat)
+        let heading = match &self.pattern {
+            Pattern::Broadcast(root) => seat.rooted(Heading::new(Kind::Broadcast), *root),
+            Pattern::Gather(root) => seat.rooted(Heading::new(Kind::Gather), *root),
+            Pattern::Scatter(root) => seat.rooted(Heading::new(Kind::Scatter), *root),
+            Pattern::AllGather => Ok(Heading::new(Kind::AllGather)),
+            Pattern::AllToAll => Ok(Heading::new(Kind::AllToAll)),
+            Pattern::NeighborAllGather(neighbors) => neighbors.check(seat, Kind::NeighborAllGather),
+            Pattern::NeighborAllToAll(neighbors) => neighbors.check(seat, Kind::NeighborAllToAll),
+        };
+        // Otherwise a rank that expects data of a known length could take a length for it.
+        Ok(heading?.more(true))
     }
 
     /// Carries out a call that has passed its checks.
     pub(super) async fn perform(&mut self, mut dispatcher: Dispatcher<'_>, heading: Heading) -> Result<()> {
-        let seat = dispatcher.seat;
-        let (ours, mut theirs) = self.lengths(seat);
-        // Otherwise a rank that expects data of a known length could take a length for it.
-        dispatcher.perform(heading.more(true), &mut self.pattern.of_lengths(&ours, &mut theirs)).await?;
-        let lens: Vec<usize> = theirs.into_iter().map(|len| len as usize).collect();
-        let send = Parts::Each(self.send[..ours.len()].to_vec());
-        let mut call = self.pattern.call(send, PartsMut::Each(self.receive.resize(&lens)?));
-        dispatcher.perform(call.check(seat)?, &mut call).await
+        let (seat, link) = (dispatcher.seat, Link::new(dispatcher.local, heading));
+        let medium = &mut dispatcher.carrier.medium;
+        let lens = if seat.remote.is_none() && board::suits_counted(link, medium, &self.pattern).await? {
+            let Some(lens) = board::count(link, medium, self).await? else { return Ok(()) };
+            lens
+        } else {
+            self.swap_lens(&mut dispatcher, heading).await?
+        };
+        let send = Parts::Each(self.send[..self.pattern.parts(seat).0].to_vec());
+        let mut call = self.pattern.call(send, PartsMut::Each(self.receive.resize(&lens)?.into_vec()));
+        Box::pin(dispatcher.perform(call.check(seat)?, &mut call)).await
+    }
+
+    async fn swap_lens(&mut self, dispatcher: &mut Dispatcher<'_>, heading: Heading) -> Result<Lens> {
+        let (sent, received) = self.pattern.parts(dispatcher.seat);
+        let known = if let Pattern::Broadcast(_) = self.pattern { self.receive.packed_len() } else { 0 };
+        let ours: Vec<u64> = self.send.iter().take(sent).map(|part| part.len() as u64).collect();
+        let mut theirs = vec![known as u64; received];
+        Box::pin(dispatcher.perform(heading, &mut self.pattern.of_lengths(&ours, &mut theirs))).await?;
+        Ok(theirs.into_iter().map(|len| len as usize).collect())
     }
 }
 

@@ -150,10 +150,18 @@ impl Heading {
         self.set(PRIVATE, 1)
     }
 
+    #[inline]
     pub(super) fn long(self, long: bool) -> Self {
         self.set(LONG, long.into())
     }
 
+    /// That of a post which lists its parts and their types. No other has an even hash.
+    #[inline]
+    pub(super) fn listing(self) -> Self {
+        Self(2 << 32 | u64::from(self.long(true).essence()))
+    }
+
+    #[inline]
     pub(super) fn more(self, more: bool) -> Self {
         self.set(MORE, more.into())
     }

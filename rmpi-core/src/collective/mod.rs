@@ -27,7 +27,7 @@ pub(crate) use audit::audit;
 pub use board::limit_shared_memory;
 pub use call::{Collective, Neighborhood, ROOT};
 pub use counted::{Counted, Growable, Pattern};
-pub use parts::{Divided, Parts, PartsMut};
+pub use parts::{Divided, Few, Parts, PartsMut};
 pub(crate) use queue::{Queue, Ticket};
 pub use reduction::Reduction;
 pub use team::Team;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::datatype::{Buffer, BufferMut};
 use crate::ensure;
 use crate::error::Result;
@@ -15,6 +17,8 @@ pub enum Divided<B> {
     Each(Vec<B>),
 }
 
+/// A list that needs no allocation in a small call.
+pub type Few<T> = SmallVec<[T; 4]>;
 /// Parts to be sent.
 pub type Parts<'a> = Divided<Buffer<'a>>;
 /// Parts to be received into.
@@ -98,7 +102,7 @@ impl<'a> PartsMut<'a> {
     /// `Buffer` if one is outside it, or two overlap.
     pub fn ranges(whole: BufferMut<'a>, ranges: &[Range<usize>]) -> Result<Self> {
         check_ranges(ranges, whole.count())?;
-        let mut order: Vec<usize> = (0..ranges.len()).collect();
+        let mut order: SmallVec<[usize; 16]> = (0..ranges.len()).collect();
         order.sort_by_key(|&index| ranges[index].start);
         let mut each: Vec<_> = ranges.iter().map(|_| BufferMut::empty()).collect();
         let (mut rest, mut used, mut previous) = (whole, 0, 0);
@@ -154,20 +158,26 @@ impl<'a> PartsMut<'a> {
         }
     }
 
-    /// All `parts` parts at once.
+    /// All `parts` parts, in order.
+    #[inline]
+    pub(super) fn each_mut(&mut self, parts: usize) -> impl Iterator<Item = BufferMut<'_>> {
+        let (mut rest, mut each) = match self {
+            Self::Even(whole) => (Some(whole.reborrow()), [].iter_mut()),
+            Self::Each(each) => (None, each.iter_mut()),
+        };
+        let count = rest.as_ref().and_then(|whole| whole.count().checked_div(parts)).unwrap_or(0);
+        (0..parts).map_while(move |_| {
+            let Some(whole) = rest.take() else { return each.next().map(BufferMut::reborrow) };
+            let (part, after) = whole.split_at(count);
+            rest = Some(after);
+            Some(part)
+        })
+    }
+
+    /// The same in a list.
     pub(super) fn split(&mut self, parts: usize) -> Vec<BufferMut<'_>> {
-        match self {
-            Self::Even(whole) => {
-                let count = whole.count().checked_div(parts).unwrap_or(0);
-                let (mut each, mut rest) = (Vec::with_capacity(parts), whole.reborrow());
-                for _ in 0..parts {
-                    let part;
-                    (part, rest) = rest.split_at(count);
-                    each.push(part);
-                }
-                each
-            }
-            Self::Each(each) => each.iter_mut().map(BufferMut::reborrow).collect(),
-        }
+        let mut each = Vec::with_capacity(parts);
+        each.extend(self.each_mut(parts));
+        each
     }
 }

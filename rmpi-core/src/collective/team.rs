@@ -148,7 +148,7 @@ impl Team {
     #[track_caller]
     fn block(&self, mut turn: Turn<&Self>, heading: Heading, mut call: Collective<'_>) -> Result<()> {
         let seat = self.seat();
-        if turn.attempt(seat, heading, &mut call)? {
+        if turn.attempt(seat, heading, &mut call, true)? {
             return Ok(());
         }
         let local = &self.0.local;
@@ -185,7 +185,7 @@ impl Team {
         mut call: Collective<'_>,
     ) -> Result<Request> {
         let seat = self.seat();
-        if turn.attempt(seat, heading, &mut call)? {
+        if turn.attempt(seat, heading, &mut call, false)? {
             return Ok(Request::COMPLETE);
         }
         let (mut turn, id) = (turn.into_owned(), self.0.local.id());

@@ -64,25 +64,27 @@ impl<T: Borrow<Team>> Turn<T> {
     #[inline]
     async fn perform_at(&mut self, seat: Seat, mut call: Collective<'_>) -> Result<()> {
         let heading = call.check(seat)?.private();
-        if self.attempt(seat, heading, &mut call)? {
+        if self.attempt(seat, heading, &mut call, false)? {
             return Ok(());
         }
         Box::pin(self.carry_out(seat, heading, &mut call)).await
     }
 
     /// Takes a call that has passed its checks as far as it goes on the board without waiting. Returns whether it
-    /// has ended. Otherwise [`carry_out`](Self::carry_out) must follow.
+    /// has ended. Otherwise [`carry_out`](Self::carry_out) must follow. It gives way to ranks on this core only if it
+    /// `may_yield`.
     pub(super) fn attempt(
         &mut self,
         seat: Seat,
         heading: Heading,
         call: &mut Collective<'_>,
+        may_yield: bool,
     ) -> Result<bool> {
         let team = self.team.borrow().shared();
         self.in_step = false;
         team.check_usable()?;
         let Some(baton) = self.baton.as_mut().filter(|_| seat.remote.is_none()) else { return Ok(false) };
-        match board::attempt(Link::new(&team.local, heading), &mut baton.carrier.medium, call) {
+        match board::attempt(Link::new(&team.local, heading), &mut baton.carrier.medium, call, may_yield) {
             Ok(false) => Ok(false),
             outcome => self.end(outcome),
         }

@@ -13,7 +13,7 @@ use super::calls::{
     NeighborAllToAll, Reduce, ReduceScatter, Scan, Scatter,
 };
 use super::holders::{InPlace, Owned};
-use super::results::{Lent, Outgoing, Slices, apart, at_root, blank, blanks, joined, spread, then};
+use super::results::{Lent, Outgoing, Room, Slices, apart, at_root, blank, blanks, joined, spread, then};
 use crate::datatype::{BufferMut, Equivalence};
 use crate::error::{AtCaller, On, Result};
 use crate::operation::Operation;
@@ -248,8 +248,9 @@ pub trait Collectives: Communicator {
 
         /// Divides `values` equally among the ranks, and gives the share that came from each, one after the other.
         fn all_to_all / start_all_to_all<T: [Equivalence], A: [AsRef<[T]>]>(&self, values: A) -> Vec<T> {
-            let receive = blanks(values.as_ref().len())?;
-            then(AllToAll { send: Lent::new(values), receive }, |call| Ok(call.receive))
+            let receive = Room::new(values.as_ref().len())?;
+            // SAFETY: every rank has sent its share.
+            then(AllToAll { send: Lent::new(values), receive }, |call| Ok(unsafe { call.receive.filled() }))
         }
 
         /// Sends each rank its part, of any length, and gives the part that came from each.

@@ -6,13 +6,13 @@
 
 use std::marker::PhantomData;
 
-use rmpi_core::collective::{Collective, Counted, Growable, Pattern};
+use rmpi_core::collective::{Collective, Counted, Few, Growable, Pattern};
 use rmpi_core::comm::Comm;
 use rmpi_core::error;
 
 use super::calls::Call;
-use super::holders::Input;
-use crate::datatype::{Elements, ElementsMut, Equivalence, lower, lower_mut};
+use super::holders::{Input, Output};
+use crate::datatype::{Elements, ElementsMut, Equivalence, lower, reserve_to_receive};
 use crate::error::Result;
 
 /// A value to be received into.
@@ -25,10 +25,8 @@ pub(super) fn blank<T: Equivalence>() -> T {
 /// Values to be received into.
 #[inline]
 pub(super) fn blanks<T: Equivalence>(count: usize) -> Result<Vec<T>> {
-    let (mut values, layout) = (Vec::new(), T::equivalent_layout());
-    values
-        .try_reserve_exact(count)
-        .map_err(|_| error!(NoMem, "there is no memory for {count} of {layout}"))?;
+    let mut values = Vec::new();
+    reserve_to_receive(&mut values, count)?;
     values.resize_with(count, blank);
     Ok(values)
 }
@@ -78,44 +76,92 @@ fn count_of<T: Equivalence>(len: usize) -> Result<usize> {
     layout.count_in(len).ok_or_else(|| error!(Type, "a part of {len} bytes is no whole number of {layout}"))
 }
 
+/// A vector that a collective fills, which is not written before that.
+pub(super) struct Room<T> {
+    /// Its first `count` values are its own, or else lie in its spare capacity.
+    values: Vec<T>,
+    count: usize,
+}
+
+impl<T: Equivalence> Room<T> {
+    #[inline]
+    pub(super) fn new(count: usize) -> Result<Self> {
+        let mut values = Vec::new();
+        reserve_to_receive(&mut values, count).map(|()| Self { values, count })
+    }
+
+    #[inline]
+    fn holding(values: Vec<T>) -> Self {
+        Self { count: values.len(), values }
+    }
+
+    #[inline]
+    fn elements(&mut self) -> ElementsMut<'_> {
+        // SAFETY: there is room for so many, and a collective reads only what it has received.
+        unsafe { ElementsMut::from_raw(self.values.as_mut_ptr().cast(), self.count, T::equivalent_layout()) }
+    }
+
+    /// # Safety
+    /// It has been the receive buffer of a collective that has succeeded and leaves no part alone.
+    #[inline]
+    pub(super) unsafe fn filled(mut self) -> Vec<T> {
+        // SAFETY: each value has been received, into zeros where its datatype has gaps (Zeroed).
+        unsafe { self.values.set_len(self.count) };
+        self.values
+    }
+}
+
+impl<T: Equivalence> Output for Room<T> {
+    #[inline]
+    fn output(&mut self) -> Option<ElementsMut<'_>> {
+        Some(self.elements())
+    }
+}
+
 /// Parts that arrive one after the other in one vector.
-pub(super) struct Joined<T>(pub(super) Vec<T>);
+struct Joined<T>(Room<T>);
 
 impl<T: Equivalence + Send> Growable for Joined<T> {
     fn packed_len(&self) -> usize {
-        lower(&self.0).len()
+        self.0.count * T::equivalent_layout().size()
     }
 
-    fn resize(&mut self, lens: &[usize]) -> Result<Vec<ElementsMut<'_>>> {
+    fn resize(&mut self, lens: &[usize]) -> Result<Few<ElementsMut<'_>>> {
         let total = lens.iter().map(|&len| count_of::<T>(len)).sum::<Result<usize>>()?;
-        if total != self.0.len() {
-            self.0 = blanks(total)?;
+        if total != self.0.count {
+            self.0 = Room::new(total)?;
         }
-        let mut rest = self.0.as_mut_slice();
-        let part =
-            |&len| Ok(lower_mut(rest.split_off_mut(..count_of::<T>(len)?).expect("they sum to the total")));
-        lens.iter().map(part).collect()
+        let (mut parts, mut rest) = (Few::with_capacity(lens.len()), self.0.elements());
+        for &len in lens {
+            let part;
+            (part, rest) = rest.split_at(count_of::<T>(len)?);
+            parts.push(part);
+        }
+        Ok(parts)
     }
 }
 
 /// Parts that arrive in a vector each.
-pub(super) struct Apart<T>(pub(super) Vec<Vec<T>>);
+struct Apart<T>(Vec<Room<T>>);
 
 impl<T: Equivalence + Send> Growable for Apart<T> {
     fn packed_len(&self) -> usize {
-        self.0.iter().map(|part| lower(part).len()).sum()
+        self.0.iter().map(|part| part.count * T::equivalent_layout().size()).sum()
     }
 
-    fn resize(&mut self, lens: &[usize]) -> Result<Vec<ElementsMut<'_>>> {
-        self.0 = lens.iter().map(|&len| blanks(count_of::<T>(len)?)).collect::<Result<_>>()?;
-        Ok(self.0.iter_mut().map(lower_mut).collect())
+    fn resize(&mut self, lens: &[usize]) -> Result<Few<ElementsMut<'_>>> {
+        self.0 = Vec::with_capacity(lens.len());
+        for &len in lens {
+            self.0.push(Room::new(count_of::<T>(len)?)?);
+        }
+        Ok(self.0.iter_mut().map(Room::elements).collect())
     }
 }
 
 /// The parts that a rank sends in a call whose counts are worked out.
 pub(super) struct Outgoing<S> {
     holder: S,
-    parts: fn(&S) -> Vec<Elements<'_>>,
+    parts: fn(&S) -> Few<Elements<'_>>,
 }
 
 impl<S> Outgoing<S> {
@@ -123,7 +169,7 @@ impl<S> Outgoing<S> {
     where
         S: AsRef<[T]>,
     {
-        Self { holder, parts: |holder| vec![lower(holder.as_ref())] }
+        Self { holder, parts: |holder| Few::from_iter([lower(holder.as_ref())]) }
     }
 
     pub(super) fn each<T: Equivalence + 'static>(holder: S) -> Self
@@ -183,7 +229,18 @@ pub(super) fn joined<S, T: Equivalence + Send>(
     pattern: Pattern,
     send: Outgoing<S>,
 ) -> impl Call<Output = Vec<T>> {
-    then(Counting { pattern, send, receive: Joined(Vec::new()) }, |received| Ok(received.0))
+    joined_in(Vec::new(), pattern, send)
+}
+
+fn joined_in<S, T: Equivalence + Send>(
+    values: Vec<T>,
+    pattern: Pattern,
+    send: Outgoing<S>,
+) -> impl Call<Output = Vec<T>> {
+    // SAFETY: the parts are as long as what has come.
+    then(Counting { pattern, send, receive: Joined(Room::holding(values)) }, |received| {
+        Ok(unsafe { received.0.filled() })
+    })
 }
 
 /// A call that gives each part that comes to this rank as a vector.
@@ -191,7 +248,11 @@ pub(super) fn apart<S, T: Equivalence + Send>(
     pattern: Pattern,
     send: Outgoing<S>,
 ) -> impl Call<Output = Vec<Vec<T>>> {
-    then(Counting { pattern, send, receive: Apart(Vec::new()) }, |received| Ok(received.0))
+    // SAFETY: the parts are as long as what has come.
+    let filled = |part: Room<T>| unsafe { part.filled() };
+    then(Counting { pattern, send, receive: Apart(Vec::new()) }, move |received| {
+        Ok(received.0.into_iter().map(filled).collect())
+    })
 }
 
 /// A call that gives the root's `values`.
@@ -199,8 +260,8 @@ pub(super) fn spread<T: Equivalence + Send + 'static>(
     pattern: Pattern,
     values: Vec<T>,
 ) -> impl Call<Output = Vec<T>> {
-    let send = Outgoing { holder: (), parts: |()| Vec::new() };
-    then(Counting { pattern, send, receive: Joined(values) }, |received| Ok(received.0))
+    let send = Outgoing { holder: (), parts: |()| Few::new() };
+    joined_in(values, pattern, send)
 }
 
 /// A call whose output counts only at the root.

@@ -155,3 +155,19 @@ macro_rules! tuples {
 }
 
 tuples!([] 0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K 11 L);
+
+/// Gives an empty vector room for `count` values, which are valid once their datatype's bytes have been stored.
+#[inline]
+pub(crate) fn reserve_to_receive<T: Equivalence>(
+    values: &mut Vec<T>,
+    count: usize,
+) -> crate::error::Result<()> {
+    let layout = T::equivalent_layout();
+    values
+        .try_reserve_exact(count)
+        .map_err(|_| rmpi_core::error!(NoMem, "there is no memory for {count} of {layout}"))?;
+    if layout.size() != size_of::<T>() {
+        values.spare_capacity_mut()[..count].fill_with(std::mem::MaybeUninit::zeroed);
+    }
+    Ok(())
+}

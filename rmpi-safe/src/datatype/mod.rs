@@ -24,6 +24,7 @@ mod view;
 pub use buffer::{AsDatatype, Buffer, BufferMut, Collection, Pointer, PointerMut, lower, lower_mut};
 pub use dynamic::{DynBuffer, DynBufferMut};
 pub use equivalence::Equivalence;
+pub(crate) use equivalence::reserve_to_receive;
 pub(crate) use handle::layout_of;
 pub use handle::{
     Datatype, DatatypeRef, SystemDatatype, UncommittedDatatype, UncommittedDatatypeRef, value_index,

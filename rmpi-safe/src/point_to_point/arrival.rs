@@ -11,7 +11,7 @@ use rmpi_core::message::{self, Context};
 use rmpi_core::{ensure, error, ids};
 
 use super::status::Status;
-use crate::datatype::{ElementsMut, Equivalence};
+use crate::datatype::{ElementsMut, Equivalence, reserve_to_receive};
 use crate::error::{self as errors, On, OrPanic, Origin, Source};
 use crate::request::Stationary;
 
@@ -125,16 +125,9 @@ pub(super) unsafe fn room_for<'a, T: Equivalence>(
             "a message of {len} bytes from rank {source} with tag {tag} is no whole number of {layout}"
         )
     })?;
-    values
-        .try_reserve_exact(count)
-        .map_err(|_| error!(NoMem, "there is no memory for {count} of {layout}"))?;
+    reserve_to_receive(values, count)?;
     // SAFETY: there is room for `count` values, and the caller vouches for the buffer's use.
-    unsafe {
-        if layout.size() != size_of::<T>() {
-            values.as_mut_ptr().write_bytes(0, count);
-        }
-        Ok(ElementsMut::from_raw(values.as_mut_ptr().cast(), count, layout))
-    }
+    Ok(unsafe { ElementsMut::from_raw(values.as_mut_ptr().cast(), count, layout) })
 }
 
 /// A receive of one value that has started. Dropping it cancels the receive.

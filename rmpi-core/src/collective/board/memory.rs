@@ -29,7 +29,7 @@ use crate::sync::visits::Visits;
 
 /// The most data that lies in the slot itself.
 pub(super) const INLINE: usize = 32;
-pub(super) const SLOTS: u64 = 32;
+pub(super) const SLOTS: u64 = 128;
 const CHUNKS: u64 = 4;
 
 /// What a rank says about the call that a post belongs to.

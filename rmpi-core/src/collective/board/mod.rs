@@ -2,23 +2,27 @@
 //!
 //! The ranks share a *board* and go through *rounds* on it. In each, every rank posts once and reads the posts that
 //! it needs, so data that many ranks want is written once, and a short call is one step however many ranks there
-//! are. Calls whose parts differ in ways that not every rank knows stay on messages, and only announce themselves.
+//! are. A call that is left to messages announces itself all the same.
 
 mod copy;
 mod fold;
 mod history;
+mod manifest;
 mod medium;
 mod memory;
 mod reduce;
 mod rounds;
 mod short;
 mod single_copy;
+mod uneven;
 
 pub use medium::limit_shared_memory;
 pub(super) use medium::{Medium, agree};
 use rounds::{Rounds, Step, Stop};
+use uneven::Traffic;
 
 use super::call::Collective;
+use super::counted::{Counted, Lens, Pattern};
 use super::link::Link;
 use super::messages;
 use super::parts::{Parts, PartsMut};
@@ -68,13 +72,14 @@ fn measure(link: Link<'_>, call: &Collective<'_>) -> Option<(usize, usize)> {
 #[inline]
 fn suits_messages(link: Link<'_>, call: &Collective<'_>, len: usize) -> bool {
     match call {
-        // It takes fewer steps there.
-        Collective::Scan(_) | Collective::ExclusiveScan(_) => {
-            link.size() > 2 && !reduce::is_short(link.size(), len)
+        // A post would not hold a value for each rank.
+        Collective::Scan(reduction) | Collective::ExclusiveScan(reduction) => {
+            reduction.reducer.granule() * link.size() > medium::SMALLEST_CHUNK
+                && !reduce::is_alone(link.size(), len)
         }
         // It is one message, and a ring is made for those.
         Collective::Broadcast { .. } | Collective::Gather { .. } | Collective::Scatter { .. } => {
-            link.size() == 2 && len > medium::SMALLEST_CHUNK
+            link.size() == 2 && len > manifest::SHORT
         }
         _ => false,
     }
@@ -96,23 +101,59 @@ pub(super) fn directly(
 /// Takes a call as far as it goes without waiting, if the board suits it as it is. Returns whether it has ended.
 /// Otherwise [`perform`] does the rest.
 #[inline]
-pub(super) fn attempt(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
-    let Some((len, need)) = measure(link, call) else { return Ok(false) };
-    if medium.is_cramped(need) || suits_messages(link, call, len) || single_copy::may_suit(call, len) {
-        return Ok(false);
+pub(super) fn attempt(
+    link: Link<'_>,
+    medium: &mut Medium,
+    call: &mut Collective<'_>,
+    may_yield: bool,
+) -> Result<bool> {
+    let measured = measure(link, call);
+    let suits = match (measured, &*call) {
+        (Some((len, need)), _) => {
+            !(medium.is_cramped(need) || suits_messages(link, call, len) || single_copy::may_suit(call, len))
+        }
+        (None, Collective::Counted(counted)) => {
+            !counted.pattern.is_among_neighbors() && !medium.is_cramped(manifest::ROOM)
+        }
+        (None, call) => uneven::takes(call) && !medium.is_cramped(manifest::ROOM),
+    };
+    let Some(rounds) = medium.rounds(link).filter(|_| suits) else { return Ok(false) };
+    let mut rounds = rounds.yielding(may_yield);
+    let step = match (measured, call) {
+        (Some((len, _)), call) => advance(&mut rounds, call, len).map(|()| true),
+        (None, Collective::Counted(counted)) => rounds.count_short(counted),
+        (None, call) => rounds.swap_short(Traffic::of(link, call)),
+    };
+    match step {
+        Err(Stop::Fails(error)) => Err(error),
+        step => Ok(step.unwrap_or(false)),
     }
-    match medium.rounds(link).map(|mut rounds| advance(&mut rounds, call, len)) {
-        Some(Ok(())) => Ok(true),
-        Some(Err(Stop::Fails(error))) => Err(error),
-        _ => Ok(false),
+}
+
+/// Whether there is a board for a counted call, after it has been given room for a manifest.
+pub(super) async fn suits_counted(link: Link<'_>, medium: &mut Medium, pattern: &Pattern) -> Result<bool> {
+    // A rank may have more neighbours than a manifest has entries.
+    let suits = !pattern.is_among_neighbors();
+    if suits && medium.is_cramped(manifest::ROOM) {
+        Box::pin(medium.adapt(link, 0, manifest::ROOM)).await?;
     }
+    Ok(suits && medium.is_shared())
+}
+
+/// Carries out a counted call that the board [suits](suits_counted), or only finds the lengths of its parts.
+pub(super) async fn count(
+    link: Link<'_>,
+    medium: &mut Medium,
+    counted: &mut Counted<'_>,
+) -> Result<Option<Lens>> {
+    medium.rounds(link).expect("there is a board").count(counted).await
 }
 
 /// Enters a call in the journal, unless the board carries it. Such a call may not come this way on every rank.
 #[inline]
 pub(super) fn enter(link: Link<'_>, medium: &Medium, call: &Collective<'_>) {
     let len = measure(link, call).map(|(len, _)| len);
-    if !medium.is_shared() || len.is_none_or(|len| suits_messages(link, call, len)) {
+    if !medium.is_shared() || len.map_or(!uneven::takes(call), |len| suits_messages(link, call, len)) {
         link.context.begin(link.heading, len.unwrap_or(0));
     }
 }
@@ -126,11 +167,28 @@ pub(super) async fn perform(link: Link<'_>, medium: &mut Medium, call: &mut Coll
 
 /// Returns false if the call is for messages to do, on every rank.
 async fn on_board(link: Link<'_>, medium: &mut Medium, call: &mut Collective<'_>) -> Result<bool> {
+    if uneven::takes(call) {
+        // Only a board that exists grows for a manifest, so these calls count as short ones until there is one.
+        let need = if medium.is_shared() { manifest::ROOM } else { 0 };
+        if medium.note_call(link, need) {
+            Box::pin(medium.adapt(link, 0, need)).await?;
+        }
+        let Some(mut rounds) = medium.rounds(link) else { return Ok(false) };
+        return Box::pin(async { rounds.swap(Traffic::of(link, call)).await }).await.map(|()| true);
+    }
     let Some((len, need)) = measure(link, call) else {
         return medium.announce(link, 0..0, 0).await.map(|()| false);
     };
     if suits_messages(link, call, len) {
-        return medium.announce(link, 0..link.size(), len).await.map(|()| false);
+        // A rank that only sends need not wait for the others.
+        let sources = match call {
+            Collective::Broadcast { root, .. } | Collective::Scatter { root, .. } => {
+                root.index()..root.index() + 1
+            }
+            Collective::Gather { root, .. } if root.index() != link.rank() => 0..0,
+            _ => 0..link.size(),
+        };
+        return medium.announce(link, sources, len).await.map(|()| false);
     }
     if medium.note_call(link, need) {
         Box::pin(medium.adapt(link, len, need)).await?;

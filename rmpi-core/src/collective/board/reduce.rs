@@ -5,24 +5,36 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::fold::{Operands, Posted, whole};
+use super::memory::Label;
 use super::rounds::{Rounds, Step};
 use crate::collective::reduction::Reduction;
+use crate::datatype::copy_bytes;
 
 /// Each rank combines all operands by itself if that means reading no more than this.
 const SHORT: usize = 16 << 10;
 
 /// Whether it is quicker for each rank to read all operands than to divide the work.
 #[inline]
-pub(super) fn is_short(ranks: usize, len: usize) -> bool {
+fn is_short(ranks: usize, len: usize) -> bool {
     len.saturating_mul(ranks) <= SHORT
 }
 
 /// The bytes of `range` that `rank` of `size` works on. They are whole cache lines, where values of `granule` allow it.
 pub(super) fn slice(range: &Range<usize>, granule: usize, rank: usize, size: usize) -> Range<usize> {
-    let unit = if granule.is_power_of_two() { granule.max(64) } else { granule };
+    slice_in(range, if granule.is_power_of_two() { granule.max(64) } else { granule }, rank, size)
+}
+
+/// The same in whole `unit`s.
+fn slice_in(range: &Range<usize>, unit: usize, rank: usize, size: usize) -> Range<usize> {
     let width = range.len().div_ceil(size).next_multiple_of(unit);
     let edge = |rank: usize| (range.start + rank * width).min(range.end);
     edge(rank)..edge(rank + 1)
+}
+
+/// Whether each rank works out its result of a scan by itself.
+#[inline]
+pub(super) fn is_alone(ranks: usize, len: usize) -> bool {
+    ranks <= 2 || is_short(ranks, len)
 }
 
 impl Rounds<'_> {
@@ -39,9 +51,11 @@ impl Rounds<'_> {
         self.fold_alone(reduction, Operands::All(if listens { size } else { 0 }), root != Some(rank))
     }
 
-    /// For two ranks, or operands that are [short](is_short).
     pub(super) fn scan(&mut self, reduction: &mut Reduction<'_>, exclusive: bool) -> Step {
         let end = self.link.rank() + usize::from(!exclusive);
+        if !is_alone(self.link.size(), reduction.operand().len()) {
+            return self.scan_together(reduction, end);
+        }
         self.fold_alone(reduction, Operands::Below(end), self.link.rank() + 1 < self.link.size())
     }
 
@@ -80,10 +94,7 @@ impl Rounds<'_> {
             let slice = |rank: usize| slice(&range, granule, rank, size);
             let ours = slice(rank);
             if this.posts() == 0 {
-                this.post(label, range.len(), |post, board| {
-                    board.pack(reduction.operand(), range.start, &mut post[..ours.start - range.start]);
-                    board.pack(reduction.operand(), ours.end, &mut post[ours.end - range.start..]);
-                })?;
+                this.post_for_others(label, reduction, &range, &ours)?;
             }
             if this.posts() == 1 {
                 this.expect_all(0..size, label)?;
@@ -106,6 +117,59 @@ impl Rounds<'_> {
                         .receive
                         .unpack(slice(source).start, this.board.data(source, slice(source).len()));
                 }
+            }
+            Ok(())
+        })
+    }
+
+    /// Posts a range of the operand, but for the slice that only this rank combines.
+    fn post_for_others(
+        &mut self,
+        label: Label,
+        reduction: &Reduction<'_>,
+        range: &Range<usize>,
+        ours: &Range<usize>,
+    ) -> Step {
+        self.post(label, range.len(), |post, board| {
+            board.pack(reduction.operand(), range.start, &mut post[..ours.start - range.start]);
+            board.pack(reduction.operand(), ours.end, &mut post[ours.end - range.start..]);
+        })
+    }
+
+    /// Of each chunk, every rank scans one slice and posts a row for each rank. This rank wants the operands below
+    /// `end` combined. A row is bracketed as a scan over messages does it.
+    fn scan_together(&mut self, reduction: &mut Reduction<'_>, end: usize) -> Step {
+        let (rank, size) = (self.link.rank(), self.link.size());
+        let (label, granule) = (self.label(reduction.operand().len()), reduction.reducer.granule());
+        self.for_segments(label.len, size * whole(self.board.chunk() / size, granule), |this, range| {
+            let slice = |rank: usize| slice_in(&range, granule, rank, size);
+            let (ours, len) = (slice(rank), slice(rank).len());
+            if this.posts() == 0 {
+                this.post_for_others(label, reduction, &range, &ours)?;
+            }
+            if this.posts() == 1 {
+                this.expect_all(0..size, label)?;
+                this.post(label, size * len, |rows, board| {
+                    reduction.operand().pack(ours.start, &mut rows[rank * len..][..len]);
+                    for source in (0..size).filter(|&source| source != rank) {
+                        let theirs = &board.data(source, range.len())[ours.start - range.start..];
+                        copy_bytes(theirs, &mut rows[source * len..][..len]);
+                    }
+                    for distance in (0..).map(|step| 1 << step).take_while(|&distance| distance < size) {
+                        for row in (distance..size).rev() {
+                            let (lower, upper) = rows.split_at_mut(row * len);
+                            reduction
+                                .reducer
+                                .fold(&lower[(row - distance) * len..][..len], &mut upper[..len]);
+                        }
+                    }
+                })?;
+            }
+            let Some(row) = end.checked_sub(1) else { return Ok(()) };
+            this.expect_all(0..size, label)?;
+            for (source, slice) in (0..size).map(|source| (source, slice(source))) {
+                let rows = this.board.data(source, size * slice.len());
+                reduction.receive.unpack(slice.start, &rows[row * slice.len()..][..slice.len()]);
             }
             Ok(())
         })

@@ -64,11 +64,11 @@ impl<'a> Rounds<'a> {
     }
 
     /// Runs `algorithm` again after each stop, until it ends.
-    pub(super) async fn finish(&mut self, mut algorithm: impl FnMut(&mut Self) -> Step) -> Result<()> {
+    pub(super) async fn finish<T>(&mut self, mut algorithm: impl FnMut(&mut Self) -> Step<T>) -> Result<T> {
         loop {
             self.moved = 0;
             match algorithm(self) {
-                Ok(()) => return Ok(()),
+                Ok(outcome) => return Ok(outcome),
                 Err(Stop::Waits { rank, round }) => self.wait(rank, round).await?,
                 Err(Stop::Pauses) => self.link.context.engine().pause().await,
                 Err(Stop::Fails(error)) => return Err(error),
@@ -135,7 +135,7 @@ impl<'a> Rounds<'a> {
 
     /// Looks for a post for about as long as it takes to come if its rank is in step.
     #[inline(always)]
-    fn look(&mut self, rank: usize, round: u64) -> Step {
+    pub(super) fn look(&mut self, rank: usize, round: u64) -> Step {
         let (mut looks, stop) = (EAGER_LOOKS, Stop::Waits { rank, round });
         while !self.board.has_posted(rank, round) {
             if self.link.context.engine().is_crowded() {

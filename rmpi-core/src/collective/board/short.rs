@@ -15,8 +15,9 @@ impl Rounds<'_> {
     /// Carries out a call that has not begun, if that takes no waiting and none of the user's code.
     #[inline(always)]
     pub(super) fn directly(&mut self, call: &mut Collective<'_>) -> Option<()> {
+        let (rank, size) = (self.link.rank(), self.link.size());
         match call {
-            Collective::Barrier => self.meet(0..self.link.size(), self.label(0)).ok(),
+            Collective::Barrier => self.meet(0..size, self.label(0)).ok(),
             Collective::Broadcast { root, buffer } => self.broadcast_short(root.index(), buffer),
             Collective::AllGather { send: Some(send), receive: PartsMut::Even(receive) } => {
                 self.all_gather_short(*send, receive)
@@ -24,7 +25,13 @@ impl Rounds<'_> {
             Collective::AllToAll { send: Some(Parts::Even(send)), receive: PartsMut::Even(receive) } => {
                 self.all_to_all_short(*send, receive)
             }
-            Collective::AllReduce(reduction) if reduction.is_predefined() => self.all_reduce_short(reduction),
+            Collective::AllReduce(reduction) => self.fold_short(reduction, Operands::All(size), true),
+            Collective::Reduce { root, reduction } => {
+                let is_root = root.index() == rank;
+                self.fold_short(reduction, Operands::All(if is_root { size } else { 0 }), !is_root)
+            }
+            Collective::Scan(reduction) => self.fold_short(reduction, Operands::Below(rank + 1), true),
+            Collective::ExclusiveScan(reduction) => self.fold_short(reduction, Operands::Below(rank), true),
             _ => None,
         }?;
         self.end_call();
@@ -99,17 +106,25 @@ impl Rounds<'_> {
         Some(())
     }
 
+    /// Combines the operands that this rank wants. It posts its own if it `is_heard`.
     #[inline(always)]
-    fn all_reduce_short(&mut self, reduction: &mut Reduction<'_>) -> Option<()> {
-        let (rank, size, len) = (self.link.rank(), self.link.size(), reduction.operand().len());
+    fn fold_short(
+        &mut self,
+        reduction: &mut Reduction<'_>,
+        operands: Operands,
+        is_heard: bool,
+    ) -> Option<()> {
+        let (rank, len) = (self.link.rank(), reduction.operand().len());
         let (label, mut stage) = (self.label(len), [0; INLINE]);
-        let ours = stage.get_mut(..len)?;
+        let ours = stage.get_mut(..len).filter(|_| reduction.is_predefined())?;
         copy_bytes(reduction.operand().as_bytes()?, ours);
         let result = reduction.receive.as_bytes_mut()?;
-        self.post_short(label, ours)?;
-        self.expect_all(0..size, label).ok()?;
-        let posted = Posted { board: self.board, rank, operands: Operands::All(size), len, anchor: (0, 0) };
-        posted.fold(&reduction.reducer, 0, ours, &mut result[..len]);
+        self.post_short(label, if is_heard { ours } else { &[] })?;
+        self.expect_all(operands.ranks(), label).ok()?;
+        if !operands.ranks().is_empty() {
+            let posted = Posted { board: self.board, rank, operands, len, anchor: (0, 0) };
+            posted.fold(&reduction.reducer, 0, ours, &mut result[..len]);
+        }
         Some(())
     }
 }

@@ -87,14 +87,12 @@ async fn by_doubling(link: Link<'_>, send: Option<&Parts<'_>>, receive: &mut Par
 /// Sends each destination the part that `send` gives for its index.
 pub(super) async fn with_neighbors<'a>(
     link: Link<'_>,
-    Neighborhood { sources, destinations, cartesian }: &Neighborhood,
+    neighbors @ Neighborhood { sources, .. }: &Neighborhood,
     send: impl Fn(usize) -> Buffer<'a>,
     receive: &mut PartsMut<'_>,
 ) -> Result<()> {
     let real = |rank: Rank| (rank != Rank::NULL).then_some(rank.index());
-    // Both neighbours in a dimension may be one rank, whose first receive is for what we send upwards.
-    let order = (0..destinations.len()).map(|index| index ^ usize::from(*cartesian));
-    let sends: Vec<_> = order.filter_map(|index| Some((real(destinations[index])?, send(index)))).collect();
+    let sends: Vec<_> = neighbors.departures().map(|(index, target)| (target, send(index))).collect();
     let parts = sources.iter().zip(receive.split(sources.len()));
     let receives: Vec<_> = parts.filter_map(|(&source, part)| Some((real(source)?, part))).collect();
     link.exchange(sends.into_iter(), receives.into_iter()).await

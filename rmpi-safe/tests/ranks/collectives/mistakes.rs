@@ -152,3 +152,39 @@ fn a_users_call_cannot_pass_for_part_of_a_constructor(world: SimpleCommunicator)
         if odd { comm.try_duplicate().map(drop) } else { comm.broadcast(0, [0u8; 8]).map(drop) }
     })
 }
+
+#[rmpi_safe::test(ranks = [2], one_node = "it is the board that tells")]
+fn a_root_with_uneven_parts_refuses_other_lengths_types_and_divisions(
+    world: SimpleCommunicator,
+) -> Result<()> {
+    fn gather<T: Equivalence + Default + Clone>(
+        comm: &SimpleCommunicator,
+        len: usize,
+        is_even: bool,
+    ) -> Result<()> {
+        let (send, buffer) = (vec![T::default(); len], vec![T::default(); 2 * len]);
+        match is_even {
+            true => comm.collective(Gather { root: 0, send, receive: buffer }).map(drop),
+            false => comm
+                .collective(Gather { root: 0, send, receive: Ranges::consecutive(buffer, [len; 2]) })
+                .map(drop),
+        }
+    }
+    for (expected, sent, is_even, class) in [
+        (1, 2, false, Count),
+        (1, 900, false, Count),
+        (900, 1, false, Count),
+        (900, 900, true, Count),
+        (1, 1, false, Type),
+    ] {
+        let comm = world.duplicate_with_info(&shared_memory(true))?;
+        match world.rank() {
+            0 => assert_eq!(gather::<u64>(&comm, expected, false).unwrap_err().class(), class),
+            // Whether a rank that only sends hears of the failure depends on who is first.
+            _ if class == Type => drop(gather::<i64>(&comm, sent, is_even)),
+            _ => drop(gather::<u64>(&comm, sent, is_even)),
+        }
+        world.try_barrier()?;
+    }
+    Ok(())
+}

@@ -51,6 +51,19 @@ fn a_graph_keeps_the_order_of_its_lists_and_of_double_edges(world: SimpleCommuni
     compare(&graph, sources.len(), &sources)
 }
 
+#[rmpi_safe::test(ranks = [2])]
+fn more_edges_than_a_post_can_list_keep_their_order(world: SimpleCommunicator) -> Result<()> {
+    let other = 1 - world.rank();
+    for edges in [900, 1100] {
+        let ranks = vec![other; edges];
+        let graph = world.create_adjacent_graph_communicator(ranks.clone(), ranks, &shared_memory(true))?;
+        let labels = |rank| (0..edges).map(move |index| (rank, index));
+        let ours: Vec<_> = labels(world.rank()).collect();
+        assert!(graph.neighbor_all_to_all(ours)?.into_iter().eq(labels(other).map(Some)));
+    }
+    Ok(())
+}
+
 #[rmpi_safe::test(ranks = [1, 5])]
 fn a_distributed_graph_sends_only_along_its_edges(world: SimpleCommunicator) -> Result<()> {
     let (rank, size) = (world.rank(), world.size());

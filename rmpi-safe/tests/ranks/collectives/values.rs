@@ -2,7 +2,7 @@
 
 use rmpi_safe::prelude::*;
 
-use super::on_each_path;
+use super::{data, on_each_path, place};
 
 /// As many copies of `value` as it says, modulo 4.
 fn run_of(value: Rank) -> Vec<Rank> {
@@ -40,6 +40,29 @@ fn results_come_back_and_counts_are_worked_out(world: SimpleCommunicator) -> Res
         assert_eq!(comm.reduce_scatter(&ranks, Op::Sum)?, [rank * size]);
         assert_eq!(comm.scan(2, Op::Product)?, 2 << rank);
         assert_eq!(comm.exclusive_scan(1, Op::Sum)?, (rank > 0).then_some(rank));
+        Ok(())
+    })
+}
+
+/// Parts of up to 4 KiB lie on the board, as long as it has room for them.
+#[rmpi_safe::test(ranks = [2, 7])]
+fn short_and_long_parts_of_unknown_lengths_mix(world: SimpleCommunicator) -> Result<()> {
+    on_each_path(&world, |comm| {
+        let (rank, size) = place(comm);
+        for (round, lens) in
+            [[512; 3], [1, 513, 512], [513, 0, 40_000], [3, 40_000, 0]].into_iter().enumerate()
+        {
+            let (root, part) =
+                (round % size, |from: usize, to: usize| data(from * size + to, lens[(from + to) % 3]));
+            let ours: Vec<_> = (0..size).map(|to| part(rank, to)).collect();
+            let from_all = |to| (0..size).map(|from| part(from, to)).collect::<Vec<_>>();
+            assert!(comm.all_to_all_parts(&ours)? == from_all(rank));
+            assert!(comm.all_gather_vec(ours[0])? == from_all(0).concat());
+            assert!(comm.broadcast_vec(root as Rank, ours[0].to_vec())? == part(root, 0));
+            assert!(comm.scatter_parts(root as Rank, &ours)? == part(root, rank));
+            let gathered = comm.gather_vec(root as Rank, ours[root])?;
+            assert!(gathered == (rank == root).then(|| from_all(root).concat()));
+        }
         Ok(())
     })
 }

@@ -491,6 +491,8 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(W, &rank), MPI_Comm_size(W, &ranks);
     if (ranks < 2 || ranks > MAX_RANKS) return fprintf(stderr, "needs 2 to %d ranks\n", MAX_RANKS), MPI_Abort(W, 2);
+    void *volatile block = malloc(30 << 20); /* see main.rs */
+    free(block);
     peer = rank ^ 1, trial_seconds = ranks > 2 || threaded ? 0.002 : 0.0005;
     EACH(i, case_count) {
         snprintf(name, sizeof name, "wide/%s/%s", cases[i].family, cases[i].name);

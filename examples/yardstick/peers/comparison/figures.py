@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 BOOK = Path(__file__).resolve().parents[4] / "book" / "src"
-FILE = BOOK / "figures" / "medians.tsv"
+FILE = BOOK / "measured" / "medians.tsv"
 LIBRARIES = {"rmpi": "rmpi", "mpich": "MPICH", "openmpi": "Open MPI", "intel": "Intel MPI"}
 PLACEMENTS = ("near", "far")
 
@@ -45,6 +45,8 @@ class Row(NamedTuple):
 def load():
     """Return the saved rows by case."""
     rows = {}
+    if not FILE.exists():
+        return rows
     with open(FILE) as table:
         for line in csv.DictReader(table, delimiter="\t"):
             case = Case(int(line["ranks"]), line["case"], int(line["size"]))

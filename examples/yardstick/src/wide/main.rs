@@ -19,9 +19,14 @@ mod windows;
 
 use std::env;
 use std::error::Error;
+use std::hint::black_box;
 
 use harness::{Harness, Pace};
 use rmpi_safe::prelude::*;
+
+#[cfg(feature = "shared-heap")]
+#[global_allocator]
+static HEAP: SharedHeap = SharedHeap;
 
 #[rmpi_safe::main(ranks = 2)]
 fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
@@ -29,6 +34,8 @@ fn main(world: SimpleCommunicator) -> Result<(), Box<dyn Error>> {
     if ranks < 2 {
         return Err("the cases need at least 2 ranks".into());
     }
+    // Once it has freed a long block, glibc keeps those up to that length, and results do not meet page faults.
+    drop(black_box(Vec::<u8>::with_capacity(30 << 20)));
     let mut harness = Harness::new(world, env::args().nth(1).unwrap_or_default());
     let of_any = [("group", collectives::CASES), ("value", values::CASES), ("contended", windows::CONTENDED)];
     let of_two = [

@@ -10,12 +10,13 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use hashbrown::HashMap;
 
 use crate::ensure;
 use crate::error::Result;
+use crate::mutex::lock;
 use crate::sync::biased::BiasedLock;
 
 /// An object that can carry attributes. Clones are handles on the same object.
@@ -192,7 +193,7 @@ struct Hosts {
 static HOSTS: Mutex<Hosts> = Mutex::new(Hosts { live: BTreeMap::new(), finalized: false });
 
 fn hosts() -> MutexGuard<'static, Hosts> {
-    HOSTS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&HOSTS)
 }
 
 /// Deletes the attributes of every object, the latest object's first, and lets no more be set.

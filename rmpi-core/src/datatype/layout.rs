@@ -3,13 +3,14 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, Range};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::geometry::{Bounds, Geometry};
 use super::members::Summary;
 use super::{Contents, Primitive};
 use crate::attribute::{Attributes, Host};
 use crate::error::{Origin, Result, Source};
+use crate::mutex::lock;
 use crate::{ensure, error};
 
 /// A datatype: which bytes around an origin hold which primitives, compiled into a plan for copying them.
@@ -173,7 +174,7 @@ impl Layout {
     /// The name given by [`set_name`](Self::set_name); without one, a primitive's name or the empty string.
     #[doc(alias = "MPI_Type_get_name")]
     pub fn name(&self) -> String {
-        let name = self.name.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let name = lock(&self.name).clone();
         name.unwrap_or_else(|| match self.contents {
             Contents::Named(primitive) => primitive.name().to_owned(),
             _ => String::new(),
@@ -184,7 +185,7 @@ impl Layout {
     #[doc(alias = "MPI_Type_set_name")]
     pub fn set_name(&self, name: impl Into<String>) {
         let name = Some(name.into());
-        *self.name.lock().unwrap_or_else(PoisonError::into_inner) = name;
+        *lock(&self.name) = name;
     }
 }
 

@@ -13,7 +13,7 @@
 
 use std::future::poll_fn;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Wake};
 
 use super::claim::{Claim, Claimed, Held, Stub};
@@ -27,6 +27,7 @@ use crate::datatype::BufferMut;
 use crate::error;
 use crate::error::Result;
 use crate::ids::{Rank, Tag};
+use crate::mutex::lock;
 
 /// Where a [`Reception`] puts its message, and what it makes of that.
 pub trait Landing: Send + 'static {
@@ -70,7 +71,7 @@ enum State<L: Landing> {
 
 impl<L: Landing> Standby<L> {
     fn lock(&self) -> MutexGuard<'_, State<L>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     #[inline(always)]

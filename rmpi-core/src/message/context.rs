@@ -15,7 +15,7 @@ use super::describe::{Awaited, note};
 use super::direct::{Cargo, Packed};
 use super::engine::Engine;
 use super::envelope::{ContextId, Envelope, Pattern};
-use super::exchange::departed;
+use super::exchange::{Exchange, departed};
 use super::object::{Object, Registration};
 use super::outbound::SendMode;
 use super::request::{Request, Transfer};
@@ -273,7 +273,10 @@ impl Context {
         if mode == SendMode::Buffered {
             return self.send_buffered(destination, tag, data).map(|()| Request::COMPLETE);
         }
-        if mode != SendMode::Synchronous && self.engine.lock().try_send(peer, envelope, &data) {
+        let at_once = |exchange: &mut Exchange| {
+            exchange.try_send_far(peer, envelope, &data) || exchange.try_send(peer, envelope, &data)
+        };
+        if mode != SendMode::Synchronous && self.engine.inspect(at_once) {
             return Ok(Request::COMPLETE);
         }
         // SAFETY: the caller's promise (Lent).

@@ -88,8 +88,9 @@ impl Context {
 }
 
 impl Exchange {
+    /// Like [`try_send`](Self::try_send), for a peer on another machine.
     #[inline(always)]
-    fn try_send_far(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
+    pub(super) fn try_send_far(&mut self, peer: Peer, envelope: Envelope, data: &Buffer<'_>) -> bool {
         let Some(cluster) = self.transport.cluster_to(peer) else { return false };
         let Some(link) = self.protocol.links.existing(peer) else { return false };
         if data.len() > ONE_FRAME || link.credit < cost(data.len()) || !link.ordered.is_empty() {

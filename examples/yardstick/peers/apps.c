@@ -80,7 +80,8 @@ static int neighbours[4]; /* north, south, west, east */
 /* These are compiled for each side of a tile, as their twins are. */
 #define FOR_EACH_SIDE static inline __attribute__((always_inline))
 
-/* A message's tag is the side through which it leaves. */
+/* A message's tag is the side through which it leaves. The twin receives with blocking calls after its sends, but C MPIs
+ * are a little quicker when the receives are posted first. */
 FOR_EACH_SIDE void exchange(int side, double tile[][side + 2]) {
     double columns[2][MAX_SIDE], halos[2][MAX_SIDE];
     for (int i = 0; i < side; i++) columns[0][i] = tile[i + 1][1], columns[1][i] = tile[i + 1][side];

@@ -18,36 +18,36 @@ type Tile<const N: usize> = [[f64; N]; N];
 /// The ranks to the north, south, west and east, so that `side ^ 1` is the opposite side.
 type Neighbours = [Rank; 4];
 
-fn exchange<const N: usize>(grid: &CartesianCommunicator, neighbours: Neighbours, tile: &mut Tile<N>) {
-    let (inner, [mut columns, mut halos]) = (1..N - 1, [[[0.0; N]; 2]; 2]);
-    for row in inner.clone() {
-        (columns[0][row], columns[1][row]) = (tile[row][1], tile[row][N - 2]);
+/// `stage` is room for the columns that leave, and for those that come.
+fn exchange<const N: usize>(
+    grid: &CartesianCommunicator,
+    neighbours: Neighbours,
+    tile: &mut Tile<N>,
+    stage: &mut [[f64; N]; 4],
+) {
+    let [left, right, west, east] = stage;
+    for row in 1..N - 1 {
+        (left[row], right[row]) = (tile[row][1], tile[row][N - 2]);
     }
-    let ([north, first, .., last, south], [west, east]) = (&mut tile[..], &mut halos) else {
-        unreachable!("a tile has at least two rows")
-    };
+    let [north, top, .., bottom, south] = &mut tile[..] else { unreachable!("a tile has at least two rows") };
     // A message's tag is the side through which it leaves.
     scope(|scope| {
-        let receive = |tag: usize, halo| {
-            grid.process_at_rank(neighbours[tag ^ 1]).immediate_receive_into_with_tag(scope, halo, tag as Tag)
-        };
         let send = |tag: usize, edge| {
             grid.process_at_rank(neighbours[tag]).immediate_send_with_tag(scope, edge, tag as Tag)
         };
-        let requests = [
-            receive(0, &mut south[inner.clone()]),
-            receive(1, &mut north[inner.clone()]),
-            receive(2, &mut east[inner.clone()]),
-            receive(3, &mut west[inner.clone()]),
-            send(0, &first[inner.clone()]),
-            send(1, &last[inner.clone()]),
-            send(2, &columns[0][inner.clone()]),
-            send(3, &columns[1][inner.clone()]),
+        let sends = [
+            send(0, &top[1..N - 1]),
+            send(1, &bottom[1..N - 1]),
+            send(2, &left[1..N - 1]),
+            send(3, &right[1..N - 1]),
         ];
-        requests.into_iter().for_each(|request| request.wait_without_status());
+        for (tag, halo) in [south, north, east, west].into_iter().enumerate() {
+            grid.process_at_rank(neighbours[tag ^ 1]).receive_into_with_tag(&mut halo[1..N - 1], tag as Tag);
+        }
+        sends.into_iter().for_each(|send| send.wait_without_status());
     });
-    for row in inner {
-        (tile[row][0], tile[row][N - 1]) = (halos[0][row], halos[1][row]);
+    for row in 1..N - 1 {
+        (tile[row][0], tile[row][N - 1]) = (west[row], east[row]);
     }
 }
 
@@ -74,9 +74,9 @@ fn diffuse<const N: usize>(harness: &Harness, name: &str, grid: &CartesianCommun
     };
     let fading = 0.2 * (1.0 + 2.0 * turn(0).cos() + 2.0 * turn(1).cos());
 
-    let (mut tile, mut spare) = (Box::new(wave(1.0)), Box::new(wave(0.0)));
+    let (mut tile, mut spare, mut stage) = (Box::new(wave(1.0)), Box::new(wave(0.0)), [[0.0; N]; 4]);
     let mut step = |tile: &mut Box<Tile<N>>| {
-        exchange(grid, neighbours, tile);
+        exchange(grid, neighbours, tile, &mut stage);
         relax(tile, &mut spare);
         mem::swap(tile, &mut spare);
     };

@@ -9,27 +9,59 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use aliases::Crate;
+use aliases::{Alias, Crate};
 
 const EXCUSES: [&str; 2] = ["Rust does it:", "Not offered:"];
 const HEADER: &str = "| Procedure | In `rmpi_safe` |\n|---|---|\n";
 
-/// Each procedure with the path of an item that `rmpi-safe` defines or re-exports.
-fn items(root: &Path) -> io::Result<Vec<(String, String)>> {
+/// rsmpi's types, traits and functions for which rmpi has forms of its own.
+const RSMPI: [&str; 16] = [
+    "AnyCommunicator",
+    "Communicator",
+    "CommunicatorCollectives",
+    "Destination",
+    "Request",
+    "RequestCollection",
+    "Root",
+    "Source",
+    "UncommittedDatatype",
+    "Universe",
+    "UserDatatype",
+    "UserOperation",
+    "reduce_local_into",
+    "send_receive_into_with_tags",
+    "send_receive_replace_into_with_tags",
+    "wait_any",
+];
+
+/// The items that `rmpi-safe` defines or re-exports.
+fn items(root: &Path) -> io::Result<Vec<Alias>> {
     let (safe, core) = (Crate::read(&root.join("rmpi-safe/src"))?, Crate::read(&root.join("rmpi-core/src"))?);
     let exported = core.aliases.into_iter().filter_map(|alias| {
         let (_, module) = safe.exports.iter().find(|(name, _)| *name == alias.owner)?;
-        Some(aliases::Alias { module: module.clone(), ..alias })
+        Some(Alias { module: module.clone(), ..alias })
     });
-    let item = |alias: aliases::Alias| {
-        let member = alias.member.map_or(String::new(), |member| format!("::{member}"));
-        (alias.procedure, format!("`{}::{}{member}`", alias.module, alias.owner))
+    Ok(safe.aliases.into_iter().chain(exported).collect())
+}
+
+/// The paths of a procedure's items: rmpi's methods, its types, and then rsmpi's items, which are marked as such.
+fn paths(procedure: &str, items: &[Alias]) -> Vec<String> {
+    let is_rsmpis = |item: &Alias| RSMPI.contains(&item.owner.as_str());
+    let mut items = Vec::from_iter(items.iter().filter(|item| item.procedure == procedure));
+    items.sort_by_key(|item| (is_rsmpis(item), item.member.is_none()));
+    let has_own = items.iter().any(|item| !is_rsmpis(item));
+    let path = |item: &Alias| {
+        let member = item.member.as_ref().map_or(String::new(), |member| format!("::{member}"));
+        let mark = if has_own && is_rsmpis(item) { " (rsmpi)" } else { "" };
+        format!("`{}::{}{member}`{mark}", item.module, item.owner)
     };
-    Ok(safe.aliases.into_iter().chain(exported).map(item).collect())
+    let mut paths = Vec::from_iter(items.into_iter().map(path));
+    paths.dedup();
+    paths
 }
 
 /// The page, or the procedures that have no item.
-fn page<'a>(names: &'a str, items: &[(String, String)]) -> Result<String, Vec<&'a str>> {
+fn page<'a>(names: &'a str, items: &[Alias]) -> Result<String, Vec<&'a str>> {
     let (mut page, mut missing, mut in_table) = (String::new(), Vec::new(), false);
     for line in names.lines() {
         let was_in_table = std::mem::replace(&mut in_table, line.starts_with("MPI_"));
@@ -38,12 +70,11 @@ fn page<'a>(names: &'a str, items: &[(String, String)]) -> Result<String, Vec<&'
             continue;
         }
         let (name, remark) = line.split_once(' ').unwrap_or((line, ""));
-        let mut cell: Vec<&str> = items.iter().filter(|item| item.0 == name).map(|item| &*item.1).collect();
-        cell.dedup();
+        let mut cell = paths(name, items);
         if cell.is_empty() && !EXCUSES.iter().any(|excuse| remark.starts_with(excuse)) {
             missing.push(name);
         }
-        cell.extend(Some(remark).filter(|remark| !remark.is_empty()));
+        cell.extend(Some(remark).filter(|remark| !remark.is_empty()).map(String::from));
         page += if was_in_table { "" } else { HEADER };
         page += &format!("| `{name}` | {} |\n", cell.join("<br>"));
     }

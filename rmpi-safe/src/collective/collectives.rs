@@ -24,7 +24,7 @@ use crate::topology::{Communicator, Rank};
 macro_rules! value_forms {
     ($(
         $(#[$meta:meta])*
-        fn $name:ident / $start:ident<$($parameter:ident: [$($bound:tt)+]),*>
+        fn $name:ident / $(#[$start_meta:meta])* $start:ident<$($parameter:ident: [$($bound:tt)+]),*>
             (&$this:ident $(, $argument:ident: $type:ty)*) -> $output:ty $call:block
     )*) => {$(
         $(#[$meta])*
@@ -35,6 +35,7 @@ macro_rules! value_forms {
         }
 
         #[doc = concat!("Starts [`", stringify!($name), "`](Self::", stringify!($name), ").")]
+        $(#[$start_meta])*
         #[inline]
         #[track_caller]
         fn $start<$($parameter),*>(&$this $(, $argument: $type)*) -> Result<OwnedRequest<$output>>
@@ -173,38 +174,56 @@ pub trait Collectives: Communicator {
 
     value_forms! {
         /// Returns once every rank has called it.
-        fn try_barrier / start_barrier<>(&self) -> () {
+        #[doc(alias = "MPI_Barrier")]
+        fn try_barrier /
+        #[doc(alias = "MPI_Ibarrier")]
+        start_barrier<>(&self) -> () {
             then(Barrier, |_| Ok(()))
         }
 
         /// The root's `value`. The others give one of the same length, such as zeros.
-        fn broadcast / start_broadcast<V: [BufferMut]>(&self, root: Rank, value: V) -> V {
+        #[doc(alias = "MPI_Bcast")]
+        fn broadcast /
+        #[doc(alias = "MPI_Ibcast")]
+        start_broadcast<V: [BufferMut]>(&self, root: Rank, value: V) -> V {
             then(Broadcast { root, buffer: Owned(value) }, |call| Ok(call.buffer.0))
         }
 
         /// The root's `values`, however many. The others give any vector, such as an empty one.
-        fn broadcast_vec / start_broadcast_vec<T: [Equivalence + Send + 'static]>
+        #[doc(alias = "MPI_Bcast")]
+        fn broadcast_vec /
+        #[doc(alias = "MPI_Ibcast")]
+        start_broadcast_vec<T: [Equivalence + Send + 'static]>
             (&self, root: Rank, values: Vec<T>) -> Vec<T>
         {
             spread(Pattern::Broadcast(ids::Rank(root)), values)
         }
 
         /// At the root, every rank's `value`.
-        fn gather / start_gather<T: [Equivalence]>(&self, root: Rank, value: T) -> Option<Vec<T>> {
+        #[doc(alias = "MPI_Gather")]
+        fn gather /
+        #[doc(alias = "MPI_Igather")]
+        start_gather<T: [Equivalence]>(&self, root: Rank, value: T) -> Option<Vec<T>> {
             let is_root = is_root(self.as_core(), root);
             let receive = blanks(if is_root { self.as_core().targets().size() } else { 0 })?;
             at_root(is_root, then(Gather { root, send: [value], receive }, |call| Ok(call.receive)))
         }
 
         /// At the root, every rank's `values`, however many, one after the other.
-        fn gather_vec / start_gather_vec<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
+        #[doc(alias = "MPI_Gatherv")]
+        fn gather_vec /
+        #[doc(alias = "MPI_Igatherv")]
+        start_gather_vec<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
             (&self, root: Rank, values: A) -> Option<Vec<T>>
         {
             at_root(is_root(self.as_core(), root), joined(Pattern::Gather(ids::Rank(root)), Outgoing::one(values)))
         }
 
         /// At the root, a vector of each rank's `values`, however many.
-        fn gather_parts / start_gather_parts<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
+        #[doc(alias = "MPI_Gatherv")]
+        fn gather_parts /
+        #[doc(alias = "MPI_Igatherv")]
+        start_gather_parts<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
             (&self, root: Rank, values: A) -> Option<Vec<Vec<T>>>
         {
             at_root(is_root(self.as_core(), root), apart(Pattern::Gather(ids::Rank(root)), Outgoing::one(values)))
@@ -213,55 +232,85 @@ pub trait Collectives: Communicator {
         /// This rank's value, of the root's one for each rank. The others' `values` are not looked at.
         ///
         /// An intercommunicator refuses it, since the root's group would get no value.
-        fn scatter / start_scatter<T: [Equivalence], A: [AsRef<[T]>]>(&self, root: Rank, values: A) -> T {
+        #[doc(alias = "MPI_Scatter")]
+        fn scatter /
+        #[doc(alias = "MPI_Iscatter")]
+        start_scatter<T: [Equivalence], A: [AsRef<[T]>]>(&self, root: Rank, values: A) -> T {
             let is_inter = self.as_core().is_inter();
             ensure!(!is_inter, Comm, "`scatter` needs a communicator of one group: use `scatter_parts`");
+            let (given, ranks) = (values.as_ref().len(), self.as_core().size());
+            ensure!(
+                given == ranks || !is_root(self.as_core(), root),
+                Count,
+                "`scatter` takes one value for each of {ranks} ranks, not {given}: `scatter_parts` takes several"
+            );
             then(Scatter { root, send: Lent::new(values), receive: Owned(blank::<T>()) }, |call| Ok(call.receive.0))
         }
 
         /// This rank's part, of any length, of the root's one for each rank. The others' `parts` are not looked at.
-        fn scatter_parts / start_scatter_parts<T: [Equivalence + Send + 'static], S: [Slices<T>]>
+        #[doc(alias = "MPI_Scatterv")]
+        fn scatter_parts /
+        #[doc(alias = "MPI_Iscatterv")]
+        start_scatter_parts<T: [Equivalence + Send + 'static], S: [Slices<T>]>
             (&self, root: Rank, parts: S) -> Vec<T>
         {
             joined(Pattern::Scatter(ids::Rank(root)), Outgoing::each(parts))
         }
 
         /// Every rank's `value`.
-        fn all_gather / start_all_gather<T: [Equivalence]>(&self, value: T) -> Vec<T> {
+        #[doc(alias = "MPI_Allgather")]
+        fn all_gather /
+        #[doc(alias = "MPI_Iallgather")]
+        start_all_gather<T: [Equivalence]>(&self, value: T) -> Vec<T> {
             let receive = blanks(self.as_core().targets().size())?;
             then(AllGather { send: [value], receive }, |call| Ok(call.receive))
         }
 
         /// Every rank's `values`, however many, one after the other.
-        fn all_gather_vec / start_all_gather_vec<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
+        #[doc(alias = "MPI_Allgatherv")]
+        fn all_gather_vec /
+        #[doc(alias = "MPI_Iallgatherv")]
+        start_all_gather_vec<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
             (&self, values: A) -> Vec<T>
         {
             joined(Pattern::AllGather, Outgoing::one(values))
         }
 
         /// A vector of each rank's `values`, however many.
-        fn all_gather_parts / start_all_gather_parts<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
+        #[doc(alias = "MPI_Allgatherv")]
+        fn all_gather_parts /
+        #[doc(alias = "MPI_Iallgatherv")]
+        start_all_gather_parts<T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>
             (&self, values: A) -> Vec<Vec<T>>
         {
             apart(Pattern::AllGather, Outgoing::one(values))
         }
 
         /// Divides `values` equally among the ranks, and gives the share that came from each, one after the other.
-        fn all_to_all / start_all_to_all<T: [Equivalence], A: [AsRef<[T]>]>(&self, values: A) -> Vec<T> {
+        #[doc(alias = "MPI_Alltoall")]
+        fn all_to_all /
+        #[doc(alias = "MPI_Ialltoall")]
+        start_all_to_all<T: [Equivalence], A: [AsRef<[T]>]>(&self, values: A) -> Vec<T> {
             let receive = Room::new(values.as_ref().len())?;
             // SAFETY: every rank has sent its share.
             then(AllToAll { send: Lent::new(values), receive }, |call| Ok(unsafe { call.receive.filled() }))
         }
 
         /// Sends each rank its part, of any length, and gives the part that came from each.
-        fn all_to_all_parts / start_all_to_all_parts<T: [Equivalence + Send + 'static], S: [Slices<T>]>
+        #[doc(alias = "MPI_Alltoallv")]
+        fn all_to_all_parts /
+        #[doc(alias = "MPI_Ialltoallv")]
+        start_all_to_all_parts<T: [Equivalence + Send + 'static], S: [Slices<T>]>
             (&self, parts: S) -> Vec<Vec<T>>
         {
             apart(Pattern::AllToAll, Outgoing::each(parts))
         }
 
         /// At the root, what [`all_reduce`](Self::all_reduce) gives.
-        fn reduce / start_reduce<V: [BufferMut], O: [Operation]>(&self, root: Rank, value: V, op: O) -> Option<V> {
+        #[doc(alias = "MPI_Reduce")]
+        fn reduce /
+        #[doc(alias = "MPI_Ireduce")]
+        start_reduce<V: [BufferMut], O: [Operation]>(&self, root: Rank, value: V, op: O) -> Option<V> {
             let call = Reduce { root, send: InPlace, receive: Owned(value), op };
             at_root(is_root(self.as_core(), root), then(call, |call| Ok(call.receive.0)))
         }
@@ -270,12 +319,18 @@ pub trait Collectives: Communicator {
         ///
         /// Operands are combined in the order of the ranks, and bracketed in a way that depends only on how many
         /// there are on each node. So a floating-point result has the same bits on every rank and in every run.
-        fn all_reduce / start_all_reduce<V: [BufferMut], O: [Operation]>(&self, value: V, op: O) -> V {
+        #[doc(alias = "MPI_Allreduce")]
+        fn all_reduce /
+        #[doc(alias = "MPI_Iallreduce")]
+        start_all_reduce<V: [BufferMut], O: [Operation]>(&self, value: V, op: O) -> V {
             then(AllReduce { send: InPlace, receive: Owned(value), op }, |call| Ok(call.receive.0))
         }
 
         /// This rank's equal share of all ranks' `values` combined.
-        fn reduce_scatter / start_reduce_scatter<T: [Equivalence], A: [AsRef<[T]>], O: [Operation]>
+        #[doc(alias = "MPI_Reduce_scatter_block")]
+        fn reduce_scatter /
+        #[doc(alias = "MPI_Ireduce_scatter_block")]
+        start_reduce_scatter<T: [Equivalence], A: [AsRef<[T]>], O: [Operation]>
             (&self, values: A, op: O) -> Vec<T>
         {
             let receive = blanks(values.as_ref().len() / self.as_core().size())?;
@@ -283,12 +338,18 @@ pub trait Collectives: Communicator {
         }
 
         /// The `value` of this rank and of all lower ones, combined.
-        fn scan / start_scan<V: [BufferMut], O: [Operation]>(&self, value: V, op: O) -> V {
+        #[doc(alias = "MPI_Scan")]
+        fn scan /
+        #[doc(alias = "MPI_Iscan")]
+        start_scan<V: [BufferMut], O: [Operation]>(&self, value: V, op: O) -> V {
             then(Scan { send: InPlace, receive: Owned(value), op }, |call| Ok(call.receive.0))
         }
 
         /// The `value` of all lower ranks, combined. Rank 0 has none below it.
-        fn exclusive_scan / start_exclusive_scan<V: [BufferMut], O: [Operation]>
+        #[doc(alias = "MPI_Exscan")]
+        fn exclusive_scan /
+        #[doc(alias = "MPI_Iexscan")]
+        start_exclusive_scan<V: [BufferMut], O: [Operation]>
             (&self, value: V, op: O) -> Option<V>
         {
             let (call, has_lower) = (ExclusiveScan { send: InPlace, receive: Owned(value), op }, self.rank() > 0);
@@ -298,14 +359,20 @@ pub trait Collectives: Communicator {
         /// The `value` of each source in the communicator's topology, or `None` beyond the edge of a grid.
         ///
         /// A grid's neighbours are the lower and then the upper one in each dimension.
-        fn neighbor_all_gather / start_neighbor_all_gather<T: [Equivalence]>(&self, value: T) -> Vec<Option<T>> {
+        #[doc(alias = "MPI_Neighbor_allgather")]
+        fn neighbor_all_gather /
+        #[doc(alias = "MPI_Ineighbor_allgather")]
+        start_neighbor_all_gather<T: [Equivalence]>(&self, value: T) -> Vec<Option<T>> {
             let neighbors = self.as_core().neighborhood()?.clone();
             let receive = blanks(neighbors.sources.len())?;
             then(NeighborAllGather { send: [value], receive }, move |call| from_sources(&neighbors, call.receive))
         }
 
         /// A vector of each source's `values`, however many. It is empty beyond the edge of a grid.
-        fn neighbor_all_gather_parts / start_neighbor_all_gather_parts
+        #[doc(alias = "MPI_Neighbor_allgatherv")]
+        fn neighbor_all_gather_parts /
+        #[doc(alias = "MPI_Ineighbor_allgatherv")]
+        start_neighbor_all_gather_parts
             <T: [Equivalence + Send + 'static], A: [AsRef<[T]>]>(&self, values: A) -> Vec<Vec<T>>
         {
             apart(Pattern::NeighborAllGather(self.as_core().neighborhood()?.clone()), Outgoing::one(values))
@@ -313,7 +380,10 @@ pub trait Collectives: Communicator {
 
         /// Sends each destination one of `values`, and gives the value from each source, or `None` beyond the edge
         /// of a grid.
-        fn neighbor_all_to_all / start_neighbor_all_to_all<T: [Equivalence], A: [AsRef<[T]>]>
+        #[doc(alias = "MPI_Neighbor_alltoall")]
+        fn neighbor_all_to_all /
+        #[doc(alias = "MPI_Ineighbor_alltoall")]
+        start_neighbor_all_to_all<T: [Equivalence], A: [AsRef<[T]>]>
             (&self, values: A) -> Vec<Option<T>>
         {
             let neighbors = self.as_core().neighborhood()?.clone();
@@ -326,7 +396,10 @@ pub trait Collectives: Communicator {
 
         /// Sends each destination its part, of any length, and gives the part from each source. It is empty beyond
         /// the edge of a grid.
-        fn neighbor_all_to_all_parts / start_neighbor_all_to_all_parts
+        #[doc(alias = "MPI_Neighbor_alltoallv")]
+        fn neighbor_all_to_all_parts /
+        #[doc(alias = "MPI_Ineighbor_alltoallv")]
+        start_neighbor_all_to_all_parts
             <T: [Equivalence + Send + 'static], S: [Slices<T>]>(&self, parts: S) -> Vec<Vec<T>>
         {
             apart(Pattern::NeighborAllToAll(self.as_core().neighborhood()?.clone()), Outgoing::each(parts))

@@ -102,6 +102,11 @@ pub unsafe trait PointerMut {
 /// # Safety
 /// While `self` is borrowed, the bytes that the pointer, the count and the datatype name are initialised and
 /// nothing writes them. They are at most `isize::MAX`, counting repeats.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be sent as it is",
+    note = "a buffer is a number, `bool`, tuple or `#[derive(Equivalence)]` struct, or a slice, array or `Vec` of those",
+    note = "with the feature `serde`, the `_serialized` calls take values that own memory, such as a `String`"
+)]
 pub unsafe trait Buffer: Pointer + Collection + AsDatatype {}
 
 /// Something that can be received into.
@@ -110,6 +115,11 @@ pub unsafe trait Buffer: Pointer + Collection + AsDatatype {}
 /// While `self` is borrowed mutably, nothing else touches the bytes that the pointer, the count and the datatype
 /// name. They are initialised, no two elements share one, and any value may be stored in them (only 0 or 1 where the
 /// datatype says `bool`).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be received into",
+    note = "a buffer is a number, `bool`, tuple or `#[derive(Equivalence)]` struct, or a slice, array or `Vec` of those",
+    note = "a broadcast or reduction takes its buffer by value, and gives it back with the result"
+)]
 pub unsafe trait BufferMut: PointerMut + Collection + AsDatatype {}
 
 /// The core's form of a buffer.

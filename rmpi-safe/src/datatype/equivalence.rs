@@ -33,7 +33,8 @@ use crate::error::OrPanic;
 /// A user-defined operator sees values whose other bytes are zero.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no MPI datatype",
-    note = "a struct of numbers, `bool`s, arrays, tuples and such structs can `#[derive(Equivalence)]`"
+    note = "a struct of numbers, `bool`s, arrays, tuples and such structs can `#[derive(Equivalence)]`",
+    note = "for several values, use the call whose name has `_vec` or `_parts`"
 )]
 pub unsafe trait Equivalence {
     /// The kind of handle that is returned.

@@ -26,6 +26,7 @@ pub trait CommunicatorConstructors: Communicator {
     /// # Errors
     /// An attribute's copy callback's. Other ranks still get their duplicate.
     #[track_caller]
+    #[doc(alias = "MPI_Comm_dup")]
     fn try_duplicate(&self) -> Result<SimpleCommunicator> {
         self.as_core().duplicate().wait().on(self.as_core()).at_caller().map(SimpleCommunicator::owning)
     }
@@ -66,6 +67,7 @@ pub trait CommunicatorConstructors: Communicator {
 
     /// [`split_by_color_with_key`](Communicator::split_by_color_with_key), with an error where that panics.
     #[track_caller]
+    #[doc(alias = "MPI_Comm_split")]
     fn try_split(&self, color: Color, key: Key) -> Result<Option<SimpleCommunicator>> {
         Ok(self
             .as_core()

@@ -17,6 +17,7 @@ fn a_bad_argument_is_named_and_the_call_does_not_take_place(world: SimpleCommuni
     assert_fails(world.start_gather_vec(-1, [0]), Root, "root -1 is outside");
     assert_fails(world.all_reduce(1.0, BitwiseOr), Op, "is not defined on f64");
     assert_fails(world.all_reduce(1, Replace), Op, "for one-sided accumulates only");
+    assert_fails(world.scatter(world.rank(), [0; 4]), Count, "one value for each of 2 ranks, not 4");
     assert_fails(world.all_to_all([1, 2, 3]), Count, "3 elements does not divide into 2 equal parts");
     assert_fails(world.all_to_all_parts([[1]]), Count, "there are 1 parts to send, but 2 are needed");
     assert_fails(world.reduce_scatter([1, 2, 3], Sum), Count, "3 elements do not divide among 2 ranks");

@@ -7,7 +7,8 @@ use rmpi_async::prelude::*;
 async fn main(world: AsyncComm) -> Result<()> {
     both_neighbours(&world).await?;
     signals(&world).await?;
-    heartbeat(&world).await
+    heartbeat(&world).await?;
+    async_library(&world).await
 }
 // ANCHOR_END: main
 
@@ -90,3 +91,15 @@ async fn heartbeat(world: &AsyncComm) -> Result<()> {
 /* ANCHOR: heartbeat_prints
 the others sent 6
 ANCHOR_END: heartbeat_prints */
+
+// ANCHOR: async_library
+use tokio::sync::OnceCell;
+
+async fn async_library(comm: &AsyncComm) -> Result<()> {
+    static KEY: CommKey<OnceCell<AsyncComm>> = CommKey::new();
+    let cell = KEY.get_or_insert_with(comm, || Ok(OnceCell::new()))?;
+    let private = cell.get_or_try_init(|| comm.duplicate()).await?;
+    assert_eq!(private.all_reduce(1, Op::Sum).await?, comm.size());
+    Ok(())
+}
+// ANCHOR_END: async_library

@@ -5,6 +5,7 @@ use rmpi_safe::prelude::*;
 #[rmpi_safe::main(ranks = 4)]
 fn main(world: SimpleCommunicator) -> Result<()> {
     primes(&world)?;
+    deal(&world)?;
     reductions(&world)?;
     in_place(&world)?;
     teams(&world)
@@ -29,6 +30,28 @@ fn primes(world: &SimpleCommunicator) -> Result<()> {
 /* ANCHOR: primes_prints
 [[2, 3, 5, 7], [11, 13, 17, 19], [23, 29], [31, 37]]
 ANCHOR_END: primes_prints */
+
+// ANCHOR: deal
+fn deal(world: &SimpleCommunicator) -> Result<()> {
+    // Only the root's parts are looked at, so the other ranks pass none.
+    let ranks = if world.rank() == 0 { world.size() } else { 0 };
+    let parts: Vec<Vec<i32>> = (0..ranks).map(|rank| vec![rank; 2]).collect();
+    let dealt: Vec<i32> = world.scatter_parts(0, &parts)?;
+
+    // Each rank has one value for each rank, and gets one from each.
+    let outgoing: Vec<i32> = (0..world.size()).map(|to| 10 * world.rank() + to).collect();
+    let incoming = world.all_to_all(&outgoing)?;
+    println!("rank {} was dealt {dealt:?} and got {incoming:?}", world.rank());
+    Ok(())
+}
+// ANCHOR_END: deal
+
+/* ANCHOR: deal_prints
+rank 0 was dealt [0, 0] and got [0, 10, 20, 30]
+rank 1 was dealt [1, 1] and got [1, 11, 21, 31]
+rank 2 was dealt [2, 2] and got [2, 12, 22, 32]
+rank 3 was dealt [3, 3] and got [3, 13, 23, 33]
+ANCHOR_END: deal_prints */
 
 // ANCHOR: reductions
 fn reductions(world: &SimpleCommunicator) -> Result<()> {

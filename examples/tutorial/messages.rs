@@ -8,6 +8,7 @@ fn main(world: SimpleCommunicator) -> Result<()> {
     report(&world)?;
     pass_right(&world)?;
     overlap(&world)?;
+    as_they_come(&world)?;
     long_message(&world)
 }
 // ANCHOR_END: main
@@ -74,6 +75,33 @@ rank 1 sent 1s and received 0s
 rank 2 sent 2s and received 1s
 rank 3 sent 3s and received 2s
 ANCHOR_END: overlap_prints */
+
+// ANCHOR: as_they_come
+fn as_they_come(world: &SimpleCommunicator) -> Result<()> {
+    if world.rank() > 0 {
+        let mut sending = world.start_send(0, 3, 10 * world.rank())?;
+        while sending.test().transpose()?.is_none() {
+            // One slice of a long computation goes here.
+        }
+        return Ok(());
+    }
+    let mut answers = RequestSet::new();
+    for source in 1..world.size() {
+        answers.insert(world.start_receive::<i32>(source, 3)?);
+    }
+    while let Some((_key, outcome)) = answers.wait_any() {
+        let (answer, status) = outcome?;
+        println!("rank {} answers {answer}", status.source_rank());
+    }
+    Ok(())
+}
+// ANCHOR_END: as_they_come
+
+/* ANCHOR: as_they_come_prints
+rank 1 answers 10
+rank 2 answers 20
+rank 3 answers 30
+ANCHOR_END: as_they_come_prints */
 
 // ANCHOR: long_message
 #[global_allocator]

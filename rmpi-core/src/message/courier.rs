@@ -21,7 +21,7 @@ const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// The nap while another thread polls. Each waking takes that thread's core for some microseconds.
-pub(super) const STANDBY: Duration = Duration::from_millis(4);
+const STANDBY: Duration = Duration::from_millis(4);
 
 /// Whether another thread has polled since this one last asked. Only a hint, so it orders nothing.
 static OTHERS_POLL: AtomicBool = AtomicBool::new(false);
@@ -71,6 +71,7 @@ fn serve(engine: &Engine, network: &Network) {
             (last_activity, patience) = (Instant::now(), None);
             continue;
         }
+        engine.watcher.end_long_nap();
         if traffic == Traffic::News {
             while engine.progress() && !OTHERS_POLL.load(Ordering::Relaxed) {}
             (last_activity, patience) = (Instant::now(), Some(Patience::new(true)));

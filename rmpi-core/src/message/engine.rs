@@ -403,7 +403,9 @@ pub(super) enum Drowsy {
 /// Releases the lock, and then runs what had to wait for that.
 #[inline(never)]
 fn run_deferred(mut exchange: Guard<'_, Exchange>) {
-    let deferred = std::mem::take(&mut exchange.protocol.operations.deferred);
+    // Mostly there is one, and then the list keeps its memory.
+    let list = &mut exchange.protocol.operations.deferred;
+    let (last, others) = (list.pop(), if list.is_empty() { Vec::new() } else { std::mem::take(list) });
     drop(exchange);
-    deferred.into_iter().for_each(Deferred::run);
+    others.into_iter().chain(last).for_each(Deferred::run);
 }

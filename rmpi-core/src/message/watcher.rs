@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use super::courier::STANDBY;
 use super::engine::Engine;
 use super::operation::UNATTENDED;
 use crate::sync::watch::{Duty, Watch};
@@ -18,6 +17,10 @@ const EAGER_POLLS: u32 = 200;
 /// How long the thread keeps out of the way once it has seen that others drive progress.
 const NAP: Duration = Duration::from_micros(500);
 
+/// The same on a rank that serves other machines. Its naps go on for good, and short ones would slow it by a twentieth.
+/// The courier ends one when the others stop.
+const LONG_NAP: Duration = Duration::from_millis(100);
+
 /// How many naps follow its last work. Waking it from a deeper sleep takes a core from a rank that is in a hurry.
 const IDLE_NAPS: u32 = 20;
 
@@ -26,8 +29,9 @@ pub(super) struct Watcher {
     thread: OnceLock<Thread>,
     polls_left: AtomicU32,
     watch: Watch,
-    /// Whether the rank serves other machines. Its naps never end then, and short ones would slow it by a twentieth.
+    /// Whether naps are long, and whether one has begun since the courier last ended one. Both are only hints.
     pub(super) is_beside_courier: AtomicBool,
+    awaits_courier: AtomicBool,
 }
 
 impl Watcher {
@@ -70,6 +74,13 @@ impl Watcher {
         self.thread().unpark();
     }
 
+    /// The courier has found that no other thread drives progress.
+    pub(super) fn end_long_nap(&self) {
+        if self.awaits_courier.swap(false, Ordering::Relaxed) {
+            self.thread().unpark();
+        }
+    }
+
     /// The thread, which this starts if need be.
     #[inline]
     pub(super) fn thread(&self) -> &Thread {
@@ -104,10 +115,8 @@ impl Duty for Engine {
     }
 
     fn nap(&self) {
-        thread::park_timeout(if self.watcher.is_beside_courier.load(Ordering::Relaxed) {
-            STANDBY
-        } else {
-            NAP
-        });
+        let is_long = self.watcher.is_beside_courier.load(Ordering::Relaxed);
+        self.watcher.awaits_courier.store(is_long, Ordering::Relaxed);
+        thread::park_timeout(if is_long { LONG_NAP } else { NAP });
     }
 }

@@ -51,12 +51,10 @@ impl Announcement {
     pub(super) fn outcome(self, buffer: &BufferMut<'_>, exact: bool) -> Result<Status> {
         let (Self { signature, len, .. }, room) = (self, buffer.len());
         let Envelope { source, tag, .. } = self.envelope;
-        ensure!(
-            len <= room,
-            Truncate,
-            "a message of {len} bytes from rank {source} with tag {tag} does not fit a buffer of {room} bytes"
-        );
         let layout = buffer.layout();
+        if len > room {
+            return Err(too_long(self.envelope, (len, signature), (room, layout)));
+        }
         if !buffer.accepts(signature, len) {
             return Err(other_type(self.envelope, signature, layout));
         }
@@ -68,6 +66,17 @@ impl Announcement {
         );
         Ok(Status::of(self.envelope, len))
     }
+}
+
+/// It names both types, since a wider one is a common reason.
+#[cold]
+fn too_long(envelope: Envelope, (len, sent): (usize, Signature), (room, wanted): (usize, &Layout)) -> Error {
+    let Envelope { source, tag, .. } = envelope;
+    error!(
+        Truncate,
+        "a message of {len} bytes from rank {source} with tag {tag} does not fit a buffer of {room} bytes: it holds \
+         {sent}, and the buffer {wanted}"
+    )
 }
 
 #[cold]

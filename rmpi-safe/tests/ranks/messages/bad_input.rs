@@ -83,6 +83,9 @@ fn a_message_that_does_not_fit_is_consumed_and_writes_nothing(world: SimpleCommu
         send.wait()?;
         assert!(buffer == vec![0; len]);
     }
+    let send = world.start_send(next, 4, 1u64)?;
+    assert_fails(world.receive_from::<i32>(previous, 4), ErrorClass::Truncate, "u64, and the buffer i32");
+    send.wait()?;
     for count in [1, LONG / 4] {
         let (mut buffer, send) = (vec![0; count], world.start_send(next, 4, vec![1f32; count])?);
         assert_panics(

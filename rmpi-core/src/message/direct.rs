@@ -142,16 +142,16 @@ impl Exchange {
         credit > 0
     }
 
-    /// The message that a receive would take now, if that is a whole frame and nothing else needs attention.
+    /// A peer whose next frame is the first that a receive could take, if nothing else needs attention.
     ///
     /// The receive may have posted a `claim`. It looks for a frame `looks` more times before it gives up.
     #[inline(always)]
-    pub(super) fn next_message(
+    fn await_sender(
         &mut self,
         Pattern { wanted, from, .. }: Pattern,
         claim: Option<OperationId>,
         mut looks: u32,
-    ) -> Option<Next<'_>> {
+    ) -> Option<Peer> {
         let Self { transport, protocol, runnable, .. } = self;
         let is_first = if claim.is_some() {
             protocol.posted.oldest_for(wanted) == claim
@@ -168,24 +168,19 @@ impl Exchange {
         if from.is_some_and(|peer| transport.cluster_to(peer).is_some()) {
             return None;
         }
-        let peer = loop {
+        loop {
             let sender = if from.is_some() { from } else { transport.rings.next_sender() };
             if let Some(peer) = sender
                 && transport.rings.peek(peer).is_some()
             {
-                break peer;
+                return Some(peer);
             }
             looks = looks.checked_sub(1)?;
             std::hint::spin_loop();
-        };
-        let arrival = transport.rings.peek(peer)?;
-        let (header, payload) = arrival.contents();
-        let (envelope, signature) = Frame::decode_whole(header, payload.len())?;
-        let status = Status::of(envelope, payload.len());
-        wanted.admits(envelope).then_some(Next { peer, status, signature, arrival })
+        }
     }
 
-    /// Receives the [`next_message`](Self::next_message) straight into `buffer`, if that succeeds.
+    /// Receives a message straight from its ring into `buffer`, if it is one frame and there within `looks` looks.
     #[inline(always)]
     pub(super) fn try_receive(
         &mut self,
@@ -194,14 +189,11 @@ impl Exchange {
         buffer: &mut BufferMut<'_>,
         looks: u32,
     ) -> Option<Status> {
-        let Next { peer, status, signature, mut arrival } = self.next_message(pattern, claim, looks)?;
-        arrival.anticipate();
-        let fits = status.len == buffer.len() || (status.len < buffer.len() && !pattern.exact);
-        if !(fits && buffer.accepts(signature, status.len)) {
-            return None;
-        }
-        buffer.unpack(0, arrival.contents().1);
-        arrival.consume();
+        let peer = self.await_sender(pattern, claim, looks)?;
+        let status = match self.receive_frame::<true>(peer, pattern, buffer) {
+            Some(status) => status,
+            None => self.receive_frame::<false>(peer, pattern, buffer)?,
+        };
         if let Some(claim) = claim {
             self.protocol.posted.take_oldest();
             self.protocol.operations.discard(claim);
@@ -210,14 +202,43 @@ impl Exchange {
         self.flush();
         Some(status)
     }
+
+    /// With `TINY` it takes only a frame that lies in its slot, into a plain buffer, and so needs no call to copy.
+    #[inline(always)]
+    fn receive_frame<const TINY: bool>(
+        &mut self,
+        peer: Peer,
+        Pattern { wanted, exact, .. }: Pattern,
+        buffer: &mut BufferMut<'_>,
+    ) -> Option<Status> {
+        let mut arrival = self.transport.rings.peek(peer).filter(|arrival| !TINY || arrival.is_inline())?;
+        arrival.fetch_answer();
+        let (status, signature) = whole_message(&arrival, wanted)?;
+        let fits = status.len == buffer.len() || (status.len < buffer.len() && !exact);
+        if !(fits && buffer.accepts(signature, status.len)) {
+            return None;
+        }
+        let payload = arrival.contents().1;
+        if TINY {
+            copy_bytes(payload, &mut buffer.as_bytes_mut()?[..payload.len()]);
+        } else {
+            buffer.unpack(0, payload);
+        }
+        if TINY {
+            // Not sooner: a peer that polls would take the line back before the answer is in it.
+            arrival.expect_to_answer();
+        }
+        arrival.consume();
+        Some(status)
+    }
 }
 
-/// A message that is still in its ring.
-pub(super) struct Next<'a> {
-    pub(super) peer: Peer,
-    pub(super) status: Status,
-    signature: Signature,
-    arrival: RingArrival<'a>,
+/// What a frame says of itself, if it is a whole message that a receive with the envelope `wanted` takes.
+#[inline(always)]
+fn whole_message(arrival: &RingArrival<'_>, wanted: Envelope) -> Option<(Status, Signature)> {
+    let (header, payload) = arrival.contents();
+    let (envelope, signature) = Frame::decode_whole(header, payload.len())?;
+    wanted.admits(envelope).then_some((Status::of(envelope, payload.len()), signature))
 }
 
 /// A short message that has been seen in its ring, by a receive that makes its buffer to suit and outside the lock.
@@ -228,11 +249,12 @@ pub(super) struct Glimpse {
 }
 
 impl Glimpse {
-    /// That of the [`next_message`](Exchange::next_message).
+    /// That of the message which [`Exchange::try_receive`] would take.
     #[inline(always)]
     pub(super) fn of(pattern: Pattern, claim: Option<OperationId>, looks: u32) -> Option<Self> {
         let mut exchange = Engine::running().lock();
-        let Next { peer, status, .. } = exchange.next_message(pattern, claim, looks)?;
+        let peer = exchange.await_sender(pattern, claim, looks)?;
+        let (status, _) = whole_message(&exchange.transport.rings.peek(peer)?, pattern.wanted)?;
         Some(Self { status, pattern: Pattern { from: Some(peer), ..pattern }, claim })
     }
 

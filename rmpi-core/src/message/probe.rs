@@ -50,7 +50,11 @@ impl Context {
     #[track_caller]
     #[doc(alias = "MPI_Probe")]
     pub fn probe(&self, source: Rank, tag: Tag) -> Result<Status> {
-        Ok(self.await_message(source, tag, false)?.status)
+        // A message that stays in its ring is then received by the direct path.
+        match self.pattern(source, tag)?.and_then(|pattern| Glimpse::of(pattern, None, self.direct_looks())) {
+            Some(glimpse) => Ok(glimpse.status),
+            None => Ok(self.await_message(source, tag, false)?.status),
+        }
     }
 
     /// [`probe`](Self::probe) as a procedure, which keeps the context alive through `this`.

@@ -220,22 +220,25 @@ pub(super) struct Unread<'a> {
 }
 
 impl Unread<'_> {
-    /// Starts to move the line or lines that will be needed next, if this is half of a dialogue.
+    /// Reads ahead, if the frame has come in the shuttle that left last.
     ///
-    /// No address here comes from the slot. So a processor that has guessed the frame's arrival sends for those lines
+    /// No address here comes from the slot. So a processor that has guessed the frame's arrival sends for these lines
     /// while the slot's is still on its way.
     #[inline(always)]
-    pub(super) fn anticipate(&mut self) {
-        match (self.place.payload, &self.duplex.lent) {
-            (Payload::InSlot, _) => self.duplex.expect_to_send(),
-            (Payload::Shuttle(shuttle), &Some(Lent(lent, start))) if shuttle == lent => {
-                for offset in (0..start.len()).step_by(LINE) {
-                    // SAFETY: the whole shuttle is part of our place (Sole ends), and valid (In bounds).
-                    unsafe { start.cast::<u8>().add(offset).read_volatile() };
-                }
+    pub(super) fn fetch_answer(&self) {
+        if let (Payload::Shuttle(shuttle), &Some(Lent(lent, start))) = (self.place.payload, &self.duplex.lent)
+            && shuttle == lent
+        {
+            for offset in (0..start.len()).step_by(LINE) {
+                // SAFETY: the whole shuttle is part of our place (Sole ends), and valid (In bounds).
+                unsafe { start.cast::<u8>().add(offset).read_volatile() };
             }
-            _ => {}
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn expect_to_answer(&mut self) {
+        self.duplex.expect_to_send();
     }
 
     #[inline(always)]

@@ -222,10 +222,16 @@ pub(crate) struct RingArrival<'a> {
 }
 
 impl RingArrival<'_> {
-    /// Call it first, for a frame that is awaited and may be answered at once.
+    /// Call it first, for a frame that is awaited.
     #[inline(always)]
-    pub(crate) fn anticipate(&mut self) {
-        self.frame.anticipate();
+    pub(crate) fn fetch_answer(&self) {
+        self.frame.fetch_answer();
+    }
+
+    /// [`Rings::expect_to_send`] for its sender.
+    #[inline(always)]
+    pub(crate) fn expect_to_answer(&mut self) {
+        self.frame.expect_to_answer();
     }
 
     /// Whether its payload has at most [`INLINE`] bytes.

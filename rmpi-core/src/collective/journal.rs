@@ -40,6 +40,12 @@ impl Journal {
         self.slot(number).store(len << 32 | heading.tag().0 as u64, Ordering::Relaxed);
     }
 
+    /// Undoes [`begin`](Self::begin), for a call that is to be entered again.
+    #[inline]
+    pub(super) fn retract(&self) {
+        self.number.store(self.number().wrapping_sub(1), Ordering::Relaxed);
+    }
+
     #[inline]
     pub(super) fn number(&self) -> u32 {
         self.number.load(Ordering::Relaxed)

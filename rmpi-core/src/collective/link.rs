@@ -150,16 +150,41 @@ impl<'a> Link<'a> {
         })
     }
 
+    /// Makes a whole call of two ranks that is one message from `sender`, if that takes no waiting. Returns whether it
+    /// has. If not, nothing has happened.
+    #[inline]
+    pub(super) fn pass_at_once(self, sender: usize, buffer: &mut BufferMut<'_>) -> Result<bool> {
+        let other = self.actual(self.above(1));
+        self.context.begin(self.heading, buffer.len());
+        let has_passed = if sender == self.rank() {
+            self.context.try_send(Rank::at(other), self.tag(), &buffer.as_buffer())
+        } else {
+            self.receive_at_once(other, buffer)?
+        };
+        if !has_passed {
+            self.context.retract();
+        }
+        Ok(has_passed)
+    }
+
+    /// Returns whether the data of the context's rank `from` has come.
+    fn receive_at_once(self, from: usize, buffer: &mut BufferMut<'_>) -> Result<bool> {
+        let len = buffer.len();
+        if len <= SHORT
+            && let Some(status) = self.context.receive_directly(Rank::at(from), Tag::ANY, buffer)?
+        {
+            return self.check(status.tag, status.len, from, len).map(|()| true);
+        }
+        Ok(false)
+    }
+
     /// Nothing if the data has come at once.
     fn start_receive<'b>(self, from: usize, mut buffer: BufferMut<'b>) -> Result<Option<Arrival<'b>>> {
-        let from = self.actual(from);
-        let (source, len) = (Rank::at(from), buffer.len());
-        if len <= SHORT
-            && let Some(status) = self.context.receive_directly(source, Tag::ANY, &mut buffer)?
-        {
-            return self.check(status.tag, status.len, from, len).map(|()| None);
+        let (from, len) = (self.actual(from), buffer.len());
+        if self.receive_at_once(from, &mut buffer)? {
+            return Ok(None);
         }
-        Ok(Some(Arrival { transfer: self.context.incoming(source, Tag::ANY, buffer)?, from, len }))
+        Ok(Some(Arrival { transfer: self.context.incoming(Rank::at(from), Tag::ANY, buffer)?, from, len }))
     }
 
     fn finish_receive(

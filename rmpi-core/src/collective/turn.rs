@@ -84,7 +84,9 @@ impl<T: Borrow<Team>> Turn<T> {
         self.in_step = false;
         team.check_usable()?;
         let Some(baton) = self.baton.as_mut().filter(|_| seat.remote.is_none()) else { return Ok(false) };
-        match board::attempt(Link::new(&team.local, heading), &mut baton.carrier.medium, call, may_yield) {
+        let (link, medium) = (Link::new(&team.local, heading), &mut baton.carrier.medium);
+        let outcome = board::attempt(link, medium, call, may_yield);
+        match outcome.and_then(|has_ended| Ok(has_ended || medium.broadcast_in_pair(link, call)?)) {
             Ok(false) => Ok(false),
             outcome => self.end(outcome),
         }

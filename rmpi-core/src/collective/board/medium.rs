@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::history;
-use super::memory::{Board, Label, area_len};
-use super::rounds::{Cursor, Rounds};
+use super::memory::{Board, area_len};
+use super::rounds::{Cursor, Rounds, Stop};
 use super::single_copy::{self, Verdict};
 use crate::collective::call::Collective;
 use crate::collective::heading::{Heading, Kind};
@@ -168,8 +168,33 @@ impl Medium {
         len: usize,
     ) -> Result<()> {
         let Some(mut rounds) = self.rounds(link) else { return Ok(()) };
-        let label = Label { heading: link.heading.long(true), len };
+        let label = rounds.announcement(len);
         rounds.finish(|rounds| rounds.meet(ranks.clone(), label)).await
+    }
+
+    /// The direct path of a broadcast that is left to one message. It [announces](Self::announce) and sends just what
+    /// the general path does, so that one takes over wherever this stops. Returns whether the call has ended.
+    pub(in crate::collective) fn broadcast_in_pair(
+        &mut self,
+        link: Link<'_>,
+        call: &mut Collective<'_>,
+    ) -> Result<bool> {
+        let suits = matches!(&*call, Collective::Broadcast { buffer, .. } if super::suits_messages(link, call, buffer.len()));
+        let (true, Collective::Broadcast { root, buffer }, Some(mut rounds)) =
+            (suits, call, self.rounds(link))
+        else {
+            return Ok(false);
+        };
+        let root = root.index();
+        let has_ended = match rounds.greet(root..root + 1, rounds.announcement(buffer.len())) {
+            Ok(()) => link.pass_at_once(root, buffer)?,
+            Err(Stop::Fails(error)) => return Err(error),
+            Err(_) => false,
+        };
+        if has_ended {
+            rounds.end_call();
+        }
+        Ok(has_ended)
     }
 
     /// Replaces the board, if there is one, with one that has chunks of this length, or else with none.

@@ -196,12 +196,24 @@ impl<'a> Rounds<'a> {
     /// A call of one round without data, which ends once `ranks` have posted it.
     #[inline(always)]
     pub(super) fn meet(&mut self, ranks: Range<usize>, label: Label) -> Step {
+        self.greet(ranks, label)?;
+        self.end_call();
+        Ok(())
+    }
+
+    /// All of [`meet`](Self::meet) but the end of the call, so it may be run again.
+    #[inline(always)]
+    pub(super) fn greet(&mut self, ranks: Range<usize>, label: Label) -> Step {
         if self.posts() == 0 {
             self.post(label, 0, |_, _| {})?;
         }
-        self.expect_all(ranks, label)?;
-        self.end_call();
-        Ok(())
+        self.expect_all(ranks, label)
+    }
+
+    /// The label of a call that goes on over messages.
+    #[inline]
+    pub(super) fn announcement(&self, len: usize) -> Label {
+        Label { heading: self.link.heading.long(true), len }
     }
 }
 

@@ -60,7 +60,8 @@ impl<T, K, M> AsyncEpoch<T, K, M> {
     #[track_caller]
     #[doc(alias("MPI_Win_unlock", "MPI_Win_unlock_all", "MPI_Win_complete"))]
     pub fn close(self) -> Completion<()> {
-        Completion::running(self.site(), self.0.close())
+        let site = self.site();
+        self.0.close().map_or_else(|| Completion::ready(Ok(())), |pending| Completion::running(site, pending))
     }
 }
 

@@ -243,14 +243,27 @@ impl SharedEpoch {
         Procedure::new(wait).start().stop_on_drop()
     }
 
-    /// Closes the epoch for all holders, like [`Epoch::close`], after its pending operations.
-    pub fn close(self) -> Pending<()> {
+    /// Closes the epoch for all holders, like [`Epoch::close`], after its pending operations. It gives nothing if that
+    /// has happened at once.
+    pub fn close(self) -> Option<Pending<()>> {
+        let mut inner = self.0.inner.lock();
+        let is_idle = inner.lanes.is_empty() && self.0.window.context.engine().check_open().is_ok();
+        if is_idle
+            && inner.open().is_ok_and(|epoch| !epoch.scope.is_far() && epoch.scope.kind() != Kind::Fence)
+        {
+            inner.closing = true;
+            // Such an epoch ends when it is dropped.
+            let _epoch = inner.epoch.take();
+            drop(inner);
+            return None;
+        }
+        drop(inner);
         let (shared, ending) = (Arc::clone(&self.0), self.0.window.ending());
         let close = async move {
             let _ending = ending;
             shared.drain().await?.close().body().await
         };
-        Procedure::new(close).start()
+        Some(Procedure::new(close).start())
     }
 
     /// Like [`Epoch::next`], after the pending operations. New ones are refused until it is over.

@@ -24,6 +24,7 @@ pub type Parts<'a> = Divided<Buffer<'a>>;
 /// Parts to be received into.
 pub type PartsMut<'a> = Divided<BufferMut<'a>>;
 
+#[inline]
 fn check_ranges(ranges: &[Range<usize>], count: usize) -> Result<()> {
     ranges.iter().enumerate().try_for_each(|(index, range)| {
         ensure!(
@@ -75,6 +76,7 @@ impl<'a> Parts<'a> {
     ///
     /// # Errors
     /// `Buffer` if one is outside it.
+    #[inline]
     pub fn ranges(whole: Buffer<'a>, ranges: &[Range<usize>]) -> Result<Self> {
         check_ranges(ranges, whole.count())?;
         Ok(Self::Each(ranges.iter().map(|range| whole.slice(range.start, range.len())).collect()))
@@ -100,13 +102,18 @@ impl<'a> PartsMut<'a> {
     ///
     /// # Errors
     /// `Buffer` if one is outside it, or two overlap.
+    #[inline]
     pub fn ranges(whole: BufferMut<'a>, ranges: &[Range<usize>]) -> Result<Self> {
         check_ranges(ranges, whole.count())?;
-        let mut order: SmallVec<[usize; 16]> = (0..ranges.len()).collect();
-        order.sort_by_key(|&index| ranges[index].start);
+        let order = (!ranges.is_sorted_by_key(|range| range.start)).then(|| {
+            let mut order: Vec<usize> = (0..ranges.len()).collect();
+            order.sort_by_key(|&index| ranges[index].start);
+            order
+        });
+        let order = (0..ranges.len()).map(|place| order.as_ref().map_or(place, |order| order[place]));
         let mut each: Vec<_> = ranges.iter().map(|_| BufferMut::empty()).collect();
         let (mut rest, mut used, mut previous) = (whole, 0, 0);
-        for index in order.into_iter().filter(|&index| !ranges[index].is_empty()) {
+        for index in order.filter(|&index| !ranges[index].is_empty()) {
             let (range, other) = (&ranges[index], &ranges[previous]);
             ensure!(
                 range.start >= used,

@@ -40,10 +40,10 @@ impl<W: Handle> Epoch<W> {
                 Some(target.read(0, sink.as_bytes_mut()?))
             }
             &mut Action::Put(Origin::Own(at, own)) => {
-                self.both_dense(place, shape, at, own).map(|(target, own)| Ok(target.copy_from(own)))
+                self.both_dense(place, shape, at, own).map(|(target, own)| target.copy_from(own)).map(Ok)
             }
             &mut Action::Get(Origin::Own(at, own)) => {
-                self.both_dense(place, shape, at, own).map(|(target, own)| Ok(own.copy_from(target)))
+                self.both_dense(place, shape, at, own).map(|(target, own)| own.copy_from(target)).map(Ok)
             }
             &mut Action::Accumulate { op, operand: Origin::Buffer(operand), old: None } => {
                 let target = self.matching(place, shape, shape_of(operand))?;

@@ -33,10 +33,12 @@ pub(super) fn even_mut<'a>(comm: &Comm, buffer: &'a mut (impl BufferMut + ?Sized
     PartsMut::Even(whole.into_slice(0, count))
 }
 
+#[inline]
 pub(super) fn each(partition: &(impl PartitionedBuffer + ?Sized)) -> Result<Parts<'_>> {
     lower_partition(partition).and_then(|(whole, ranges)| Parts::ranges(whole, &ranges))
 }
 
+#[inline]
 pub(super) fn each_mut(partition: &mut (impl PartitionedBufferMut + ?Sized)) -> Result<PartsMut<'_>> {
     lower_partition_mut(partition).and_then(|(whole, ranges)| PartsMut::ranges(whole, &ranges))
 }
@@ -76,6 +78,7 @@ pub(super) struct Rooted<'c> {
 }
 
 impl Rooted<'_> {
+    #[inline(always)]
     fn rank(self) -> Result<ids::Rank> {
         let (own, root) = (self.comm.rank().0, self.root);
         if self.comm.team().is_between_groups() {
@@ -90,14 +93,17 @@ impl Rooted<'_> {
         Ok(ids::Rank(root))
     }
 
+    #[inline(always)]
     pub(super) fn gather<'a>(self, send: Elements<'a>, receive: PartsMut<'a>) -> Result<Collective<'a>> {
         Ok(Collective::Gather { root: self.rank()?, send: Some(send), receive })
     }
 
+    #[inline(always)]
     pub(super) fn scatter<'a>(self, send: Parts<'a>, receive: ElementsMut<'a>) -> Result<Collective<'a>> {
         Ok(Collective::Scatter { root: self.rank()?, send, receive: Some(receive) })
     }
 
+    #[inline(always)]
     pub(super) fn reduce<'a>(
         self,
         send: Elements<'a>,

@@ -71,6 +71,7 @@ impl<C: Call, T, F: FnOnce(C::Output) -> Result<T>> Call for Then<C, F> {
 }
 
 /// How many values a part of `len` bytes from another rank has.
+#[inline]
 fn count_of<T: Equivalence>(len: usize) -> Result<usize> {
     let layout = T::equivalent_layout();
     layout.count_in(len).ok_or_else(|| error!(Type, "a part of {len} bytes is no whole number of {layout}"))
@@ -214,6 +215,7 @@ pub(super) struct Counting<S, R> {
 impl<S, R: Growable> Call for Counting<S, R> {
     type Output = R;
 
+    #[inline(always)]
     fn describe(&mut self, _: &Comm) -> Result<Collective<'_>> {
         let (pattern, send) = (self.pattern.clone(), (self.send.parts)(&self.send.holder));
         Ok(Collective::Counted(Counted { pattern, send, receive: &mut self.receive }))
@@ -238,9 +240,8 @@ fn joined_in<S, T: Equivalence + Send>(
     send: Outgoing<S>,
 ) -> impl Call<Output = Vec<T>> {
     // SAFETY: the parts are as long as what has come.
-    then(Counting { pattern, send, receive: Joined(Room::holding(values)) }, |received| {
-        Ok(unsafe { received.0.filled() })
-    })
+    let filled = |received: Joined<T>| Ok(unsafe { received.0.filled() });
+    then(Counting { pattern, send, receive: Joined(Room::holding(values)) }, filled)
 }
 
 /// A call that gives each part that comes to this rank as a vector.

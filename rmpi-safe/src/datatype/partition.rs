@@ -8,6 +8,7 @@ use std::borrow::Borrow;
 use std::ffi::c_void;
 use std::ops::Range;
 
+use rmpi_core::collective::Few;
 use rmpi_core::ensure;
 
 use super::buffer::first_elements_mut;
@@ -47,14 +48,15 @@ pub struct PartitionMut<'b, B: ?Sized, C, D> {
 }
 
 /// The parts as ranges of elements, and the number of elements that they lie within.
+#[inline(always)]
 fn parts(
     partition: &(impl Partitioned + ?Sized),
     limit: Option<usize>,
-) -> Result<(Vec<Range<usize>>, usize)> {
+) -> Result<(Few<Range<usize>>, usize)> {
     let (counts, displs) = (partition.counts(), partition.displs());
     let (count, other) = (counts.len(), displs.len());
     ensure!(count == other, Arg, "a partition has {count} counts but {other} displacements");
-    let part = |(index, (&count, &first)): (usize, (&Count, &Count))| {
+    let part = |(index, (&count, &first)): (usize, (&Count, &Count))| -> Result<_> {
         ensure!(count >= 0, Count, "part {index} of a partition has the negative count {count}");
         ensure!(first >= 0, Disp, "part {index} of a partition has the negative displacement {first}");
         let (end, limit) = (first as usize + count as usize, limit.unwrap_or(usize::MAX));
@@ -65,14 +67,18 @@ fn parts(
         );
         Ok(first as usize..end)
     };
-    let parts: Vec<_> = counts.iter().zip(displs).enumerate().map(part).collect::<Result<_>>()?;
+    let mut parts = Few::with_capacity(count);
+    for each in counts.iter().zip(displs).enumerate() {
+        parts.push(part(each)?);
+    }
     let len = limit.unwrap_or_else(|| parts.iter().map(|part| part.end).max().unwrap_or(0));
     Ok((parts, len))
 }
 
 /// The whole buffer and its parts, which lie within it and may overlap.
 #[doc(hidden)]
-pub fn lower_partition<P>(partition: &P) -> Result<(Elements<'_>, Vec<Range<usize>>)>
+#[inline(always)]
+pub fn lower_partition<P>(partition: &P) -> Result<(Elements<'_>, Few<Range<usize>>)>
 where
     P: PartitionedBuffer + ?Sized,
 {
@@ -85,7 +91,8 @@ where
 
 /// The whole buffer and its parts, which lie within it and may overlap.
 #[doc(hidden)]
-pub fn lower_partition_mut<P>(partition: &mut P) -> Result<(ElementsMut<'_>, Vec<Range<usize>>)>
+#[inline(always)]
+pub fn lower_partition_mut<P>(partition: &mut P) -> Result<(ElementsMut<'_>, Few<Range<usize>>)>
 where
     P: PartitionedBufferMut + ?Sized,
 {

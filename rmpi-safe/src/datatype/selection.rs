@@ -36,6 +36,7 @@ pub struct Selection<T> {
     element: PhantomData<fn(T) -> T>,
 }
 
+#[inline]
 fn distance(elements: usize) -> Result<isize> {
     isize::try_from(elements).map_err(|_| error!(Disp, "no slice has {elements} elements"))
 }

@@ -11,6 +11,7 @@ use crate::collective::heading::{Heading, Tense};
 use crate::datatype::{BufferMut, Signature};
 use crate::ensure;
 use crate::error::Result;
+use crate::stores::Stores;
 
 /// The most that a manifest takes.
 pub(super) const ROOM: usize = 16 << 10;
@@ -41,6 +42,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    #[inline]
     pub(super) fn write(self, sends: &Sends<'_>, post: &mut [u8]) {
         let (mut offset, mut left) = (sends.len() * size_of::<Entry>(), self.posted);
         for (index, (target, data)) in sends.iter().enumerate().filter(|_| self.len > 0) {
@@ -54,7 +56,7 @@ impl Plan {
             };
             post[index * size_of::<Entry>()..][..size_of::<Entry>()].copy_from_slice(entry.as_bytes());
             if is_posted {
-                data.pack(0, &mut post[offset..][..len]);
+                data.pack_for_peer(0, &mut post[offset..][..len], Stores::Cached);
                 (offset, left) = (offset + len, left - 1);
             }
         }

@@ -107,26 +107,14 @@ pub(super) fn attempt(
     call: &mut Collective<'_>,
     may_yield: bool,
 ) -> Result<bool> {
-    let measured = measure(link, call);
-    let suits = match (measured, &*call) {
-        (Some((len, need)), _) => {
-            !(medium.is_cramped(need) || suits_messages(link, call, len) || single_copy::may_suit(call, len))
-        }
-        (None, Collective::Counted(counted)) => {
-            !counted.pattern.is_among_neighbors() && !medium.is_cramped(manifest::ROOM)
-        }
-        (None, call) => uneven::takes(call) && !medium.is_cramped(manifest::ROOM),
-    };
-    let Some(rounds) = medium.rounds(link).filter(|_| suits) else { return Ok(false) };
-    let mut rounds = rounds.yielding(may_yield);
-    let step = match (measured, call) {
-        (Some((len, _)), call) => advance(&mut rounds, call, len).map(|()| true),
-        (None, Collective::Counted(counted)) => rounds.count_short(counted),
-        (None, call) => rounds.swap_short(Traffic::of(link, call)),
-    };
-    match step {
-        Err(Stop::Fails(error)) => Err(error),
-        step => Ok(step.unwrap_or(false)),
+    let Some((len, need)) = measure(link, call) else { return Ok(false) };
+    if medium.is_cramped(need) || suits_messages(link, call, len) || single_copy::may_suit(call, len) {
+        return Ok(false);
+    }
+    match medium.rounds(link).map(|rounds| advance(&mut rounds.yielding(may_yield), call, len)) {
+        Some(Ok(())) => Ok(true),
+        Some(Err(Stop::Fails(error))) => Err(error),
+        _ => Ok(false),
     }
 }
 

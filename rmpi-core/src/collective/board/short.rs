@@ -6,6 +6,7 @@
 use super::fold::{Operands, Posted};
 use super::memory::{INLINE, Label};
 use super::rounds::Rounds;
+use super::uneven;
 use crate::collective::call::Collective;
 use crate::collective::parts::{Parts, PartsMut};
 use crate::collective::reduction::Reduction;
@@ -20,7 +21,13 @@ impl Rounds<'_> {
             Collective::Barrier => self.meet(0..size, self.label(0)).ok(),
             Collective::Broadcast { root, buffer } => self.broadcast_short(root.index(), buffer),
             Collective::AllGather { send: Some(send), receive: PartsMut::Even(receive) } => {
-                self.all_gather_short(*send, receive)
+                self.gather_short(None, *send, receive)
+            }
+            Collective::Gather { root, send: Some(send), receive: PartsMut::Even(receive) } => {
+                self.gather_short(Some(root.index()), *send, receive)
+            }
+            Collective::Scatter { root, send: Parts::Even(send), receive: Some(receive) } => {
+                self.scatter_short(root.index(), *send, receive)
             }
             Collective::AllToAll { send: Some(Parts::Even(send)), receive: PartsMut::Even(receive) } => {
                 self.all_to_all_short(*send, receive)
@@ -32,6 +39,8 @@ impl Rounds<'_> {
             }
             Collective::Scan(reduction) => self.fold_short(reduction, Operands::Below(rank + 1), true),
             Collective::ExclusiveScan(reduction) => self.fold_short(reduction, Operands::Below(rank), true),
+            Collective::Counted(counted) => self.count_directly(counted),
+            call if uneven::takes(call) => self.swap_directly(call),
             _ => None,
         }?;
         self.end_call();
@@ -66,8 +75,16 @@ impl Rounds<'_> {
     }
 
     #[inline(always)]
-    fn all_gather_short(&mut self, send: Buffer<'_>, receive: &mut BufferMut<'_>) -> Option<()> {
+    fn gather_short(
+        &mut self,
+        root: Option<usize>,
+        send: Buffer<'_>,
+        receive: &mut BufferMut<'_>,
+    ) -> Option<()> {
         let (link, label, len) = (self.link, self.label_of(send), send.len());
+        if root.is_some_and(|root| root != link.rank()) {
+            return self.post_short(label, send.as_bytes()?);
+        }
         let ours = send.as_bytes().filter(|_| send.layout().is(receive.layout()))?;
         let parts = receive.as_bytes_mut()?;
         self.post_short(label, ours)?;
@@ -80,11 +97,10 @@ impl Rounds<'_> {
         Some(())
     }
 
+    /// Posts the part of `parts` for each other rank.
     #[inline(always)]
-    fn all_to_all_short(&mut self, send: Buffer<'_>, receive: &mut BufferMut<'_>) -> Option<()> {
-        let link = self.link;
-        let label = self.label_of(receive.as_buffer().slice(0, receive.count() / link.size()));
-        let (ours, parts, len) = (send.as_bytes()?, receive.as_bytes_mut()?, label.len);
+    fn deal_short(&mut self, label: Label, parts: &[u8]) -> Option<()> {
+        let (link, len) = (self.link, label.len);
         let all = Some(len * (link.size() - 1)).filter(|&all| all <= INLINE)?;
         self.post(
             label,
@@ -92,11 +108,37 @@ impl Rounds<'_> {
             #[inline(always)]
             |post, _| {
                 for distance in 1..link.size() {
-                    copy_bytes(&ours[link.above(distance) * len..], &mut post[(distance - 1) * len..][..len]);
+                    copy_bytes(
+                        &parts[link.above(distance) * len..],
+                        &mut post[(distance - 1) * len..][..len],
+                    );
                 }
             },
         )
-        .ok()?;
+        .ok()
+    }
+
+    #[inline(always)]
+    fn scatter_short(&mut self, root: usize, send: Buffer<'_>, receive: &mut BufferMut<'_>) -> Option<()> {
+        let (link, label) = (self.link, self.label_of(receive.as_buffer()));
+        let room =
+            receive.as_bytes_mut().filter(|room| room.len().saturating_mul(link.size() - 1) <= INLINE)?;
+        if link.rank() == root {
+            let parts = send.as_bytes()?;
+            return self.deal_short(label, parts).map(|()| copy_bytes(&parts[root * label.len..], room));
+        }
+        self.post_short(label, &[])?;
+        self.expect(root, label).ok()?;
+        copy_bytes(self.dealt(root, label.len), room);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn all_to_all_short(&mut self, send: Buffer<'_>, receive: &mut BufferMut<'_>) -> Option<()> {
+        let link = self.link;
+        let label = self.label_of(receive.as_buffer().slice(0, receive.count() / link.size()));
+        let (ours, parts, len) = (send.as_bytes()?, receive.as_bytes_mut()?, label.len);
+        self.deal_short(label, ours)?;
         copy_bytes(&ours[link.rank() * len..], &mut parts[link.rank() * len..][..len]);
         for distance in 1..link.size() {
             let source = link.below(distance);

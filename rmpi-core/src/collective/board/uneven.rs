@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use super::manifest::{Manifest, SHORT};
+use super::manifest::{Manifest, ROOM, SHORT};
 use super::memory::Label;
 use super::rounds::{Rounds, Step, Stop};
 use crate::collective::call::Collective;
@@ -52,6 +52,7 @@ pub(super) fn takes(call: &Collective<'_>) -> bool {
 }
 
 /// What a rank sends in a pattern, given its part with each index.
+#[inline(always)]
 fn sends<'a>(link: Link<'_>, pattern: &Pattern, part: impl Fn(usize) -> Buffer<'a>) -> Sends<'a> {
     let (rank, mut sends) = (link.rank(), Sends::new());
     match pattern {
@@ -84,6 +85,7 @@ fn source(pattern: &Pattern, index: usize) -> Rank {
 
 impl<'a> Traffic<'a> {
     /// `own` is what this rank has for itself, unless that is in place.
+    #[inline(always)]
     fn new(
         link: Link<'_>,
         pattern: &Pattern,
@@ -106,6 +108,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// That of a call which this module [`takes`].
+    #[inline]
     pub(super) fn of(link: Link<'_>, call: &'a mut Collective<'_>) -> Self {
         let (rank, size) = (link.rank(), link.size());
         match call {
@@ -153,6 +156,7 @@ impl<'a> Traffic<'a> {
         Ok(Self::new(link, pattern, (sends, own), receive.resize(lens)?.into_iter()))
     }
 
+    #[inline(always)]
     fn copy_own(&mut self) {
         if let Some((data, mut room)) = self.own.take() {
             room.copy_from(data);
@@ -162,6 +166,7 @@ impl<'a> Traffic<'a> {
 
 impl Rounds<'_> {
     /// Posts the manifest, unless that has been done. Returns whether all parts are in it.
+    #[inline]
     fn declare(&mut self, sends: &Sends<'_>) -> Step<bool> {
         let plan = Manifest::plan(sends, self.board.chunk());
         if self.posts() == 0 {
@@ -172,6 +177,7 @@ impl Rounds<'_> {
     }
 
     /// Goes on once `source` has posted its manifest.
+    #[inline(always)]
     fn await_manifest(&mut self, source: usize) -> Step {
         self.look(source, self.board.round())?;
         let (heading, theirs) = (self.link.heading.listing(), self.board.label(source));
@@ -186,11 +192,13 @@ impl Rounds<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn manifest(&self, source: usize) -> Manifest<'_> {
         Manifest(self.board.data(source, self.board.label(source).len))
     }
 
     /// Checks a receive against its source's manifest, and fills it from there. Returns false if it is a message.
+    #[inline(always)]
     fn take(&mut self, Receive { source, nth, room }: &mut Receive<'_>) -> Step<bool> {
         self.await_manifest(*source)?;
         let Some(item) = self.manifest(*source).find(self.link.rank(), *nth) else { return Ok(false) };
@@ -198,19 +206,24 @@ impl Rounds<'_> {
         Ok(item.data.map(|data| room.unpack(0, data)).is_some())
     }
 
-    /// Carries out a call, unless one of this rank's parts is a message. Returns whether it has ended.
-    pub(super) fn swap_short(&mut self, mut traffic: Traffic<'_>) -> Step<bool> {
-        if !self.declare(&traffic.sends)? || traffic.receives.iter().any(|it| it.room.len() > SHORT) {
-            return Ok(false);
+    /// Carries out a call, unless it must wait or one of this rank's parts is a message.
+    #[inline(always)]
+    fn swap_short(&mut self, traffic: &mut Traffic<'_>) -> Option<()> {
+        if self.posts() == 0 && !self.declare(&traffic.sends).ok()? {
+            return None;
         }
         for receive in &mut traffic.receives {
-            if !self.take(receive)? {
-                return Ok(false);
-            }
+            (receive.room.len() <= SHORT && self.take(receive).ok()?).then_some(())?;
         }
         traffic.copy_own();
-        self.end_call();
-        Ok(true)
+        Some(())
+    }
+
+    /// The [direct path](Self::directly) of a call that this module [`takes`].
+    #[inline(never)]
+    pub(super) fn swap_directly(&mut self, call: &mut Collective<'_>) -> Option<()> {
+        (self.board.chunk() >= ROOM).then_some(())?;
+        self.swap_short(&mut Traffic::of(self.link, call))
     }
 
     /// Carries out a call.
@@ -235,7 +248,8 @@ impl Rounds<'_> {
             }
         }
         let mut messages = pin!(link.exchange(long.into_iter(), rooms.into_iter()));
-        let started = poll_fn(|context| Poll::Ready(messages.as_mut().poll(context))).await?;
+        // An error of theirs waits for the manifests, which can tell more.
+        let started = poll_fn(|context| Poll::Ready(messages.as_mut().poll(context))).await;
         traffic.copy_own();
         for (source, nth, len) in expected {
             self.finish(|rounds| rounds.await_manifest(source)).await?;
@@ -249,14 +263,15 @@ impl Rounds<'_> {
             }
         }
         self.end_call();
-        if started.is_pending() {
+        if started?.is_pending() {
             messages.await?;
         }
         link.exchange(unposted.into_iter(), missing.into_iter()).await
     }
 
-    /// The lengths of the parts that come to this rank in a counted call, and whether none of its parts is a message.
-    pub(super) fn learn_lens(&mut self, counted: &mut Counted<'_>) -> Step<(Lens, bool)> {
+    /// Finds the lengths of the parts that come to this rank in a counted call, and whether none of its parts is a message.
+    #[inline(always)]
+    fn learn_lens(&mut self, counted: &mut Counted<'_>, lens: &mut Lens) -> Step<bool> {
         let (link, count) = (self.link, counted.pattern.receives_in(self.link));
         let Counted { pattern, send, receive } = counted;
         let mut held = Few::new();
@@ -264,7 +279,8 @@ impl Rounds<'_> {
             held = receive.resize(&[receive.packed_len()]).map_err(Stop::Fails)?;
         }
         let part = |index: usize| held.first().map_or_else(|| send[index], BufferMut::as_buffer);
-        let (mut lens, mut is_short) = (Lens::new(), self.declare(&sends(link, pattern, part))?);
+        let mut is_short = self.declare(&sends(link, pattern, part))?;
+        lens.clear();
         for source in (0..count).map(|index| source(pattern, index).index()) {
             if source == link.rank() {
                 lens.push(part(pattern.own_index(source)).len());
@@ -278,18 +294,27 @@ impl Rounds<'_> {
             is_short &= item.data.is_some();
             lens.push(item.len);
         }
-        Ok((lens, is_short))
+        Ok(is_short)
     }
 
-    /// Like [`swap_short`](Self::swap_short), for a counted call.
-    pub(super) fn count_short(&mut self, counted: &mut Counted<'_>) -> Step<bool> {
-        let (lens, true) = self.learn_lens(counted)? else { return Ok(false) };
-        self.swap_short(Traffic::counted(self.link, counted, &lens).map_err(Stop::Fails)?)
+    /// The [direct path](Self::directly) of a counted call.
+    #[inline(never)]
+    pub(super) fn count_directly(&mut self, counted: &mut Counted<'_>) -> Option<()> {
+        let mut lens = Lens::new();
+        let suits = self.board.chunk() >= ROOM && !counted.pattern.is_among_neighbors();
+        (suits && self.learn_lens(counted, &mut lens).ok()?).then_some(())?;
+        let Counted { pattern, send, receive } = counted;
+        let (own, mut rooms) =
+            (send.get(pattern.own_index(self.link.rank())).copied(), receive.resize(&lens).ok()?);
+        let rooms = rooms.iter_mut().map(BufferMut::reborrow);
+        // All that it sends has been posted.
+        self.swap_short(&mut Traffic::new(self.link, pattern, (Sends::new(), own), rooms))
     }
 
     /// Carries out a counted call. If a long part goes to all, every rank only gets the lengths.
     pub(super) async fn count(&mut self, counted: &mut Counted<'_>) -> Result<Option<Lens>> {
-        let (lens, is_short) = self.finish(|rounds| rounds.learn_lens(counted)).await?;
+        let mut lens = Lens::new();
+        let is_short = self.finish(|rounds| rounds.learn_lens(counted, &mut lens)).await?;
         if !is_short && matches!(counted.pattern, Pattern::Broadcast(_) | Pattern::AllGather) {
             self.end_call();
             return Ok(Some(lens));

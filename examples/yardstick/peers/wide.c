@@ -32,10 +32,11 @@ static int next_trial(long *rounds, int operations) {
     static double start, times[TRIALS];
     static int done; /* trials that count; from -3 to -1 the warm-up, and two that show the rounds to be enough */
     if (checking) return !(*rounds)++;
-    if (!*rounds) *rounds = 1, done = -3;
+    if (!*rounds) *rounds = ranks > 2 && size <= 32 << 10 ? ranks : 1, done = -3;
     else {
         double t = MPI_Wtime() - start;
         MPI_Allreduce(MPI_IN_PLACE, &t, 1, MPI_DOUBLE, MPI_MAX, W);
+        if (done == -3) *rounds = 1;
         if (done >= 0) times[done] = t;
         if ((done == -2 || done == -1) && t < trial_seconds) *rounds *= 2, done = -2;
         else if (++done == TRIALS) {

@@ -1,7 +1,6 @@
 """Installing the other libraries, building the programs against each, and running them."""
 import os
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -16,6 +15,10 @@ BINDING = {"mpich": (["-bind-to", "core"], []), "openmpi": ([], ["--bind-to", "n
            "intel": ([], ["-genv", "I_MPI_PIN", "0"])}
 NEAR_NS = 150  # a faster hand-off means that the two cores share a cache
 PATIENCE_SECONDS = 300
+
+
+class Failure(Exception):
+    """A program has failed, or its results are wrong."""
 
 
 def install(name, package):
@@ -74,7 +77,7 @@ def run(library, suite, name_filter):
                           stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE_SECONDS)
     times, digests = {("launch", 0): time.perf_counter_ns() - started} if is_launch else {}, {}
     if done.returncode:
-        sys.exit(f"{library} failed on {name_filter} with {suite.ranks} ranks:\n{done.stdout[-200:]}{done.stderr[-2000:]}")
+        raise Failure(f"{library} failed:\n{done.stdout[-200:]}{done.stderr[-2000:]}")
     for line in done.stdout.splitlines():
         match line.split("\t"):
             case ["digest", name, size, digest]:

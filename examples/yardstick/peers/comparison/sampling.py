@@ -1,6 +1,6 @@
 """Running the libraries in turn, and taking medians within each placement of the cores."""
 import statistics
-import sys
+import time
 from collections import Counter, defaultdict
 
 from . import libraries
@@ -8,28 +8,41 @@ from .figures import Case, Medians, Row
 from .suites import peer_case
 
 ENOUGH = 3  # samples of each library that settle a suite
+EXTRA_ROUNDS = 4
 
 
 def collect(suite, rounds):
-    """Return the times by (library, case) and placement. A run during which the cores moved is thrown away."""
+    """Return the times by (library, case) and placement.
+
+    Each turn runs the library that has the fewest samples in the present placement. A run during which the cores moved
+    is thrown away. After `rounds` turns for each, it goes on only until all have run in one placement.
+    """
     runs = [("rmpi", name) for name in suite.filters] + [(peer, suite.peer_filter) for peer in suite.peers]
     placement = libraries.placement if suite.is_placed else lambda: "any"
     # Only the targets of targets.tsv depend on the placement, so only they wait for near.
     settling = ("near", "any") if suite.required else ("near", "far", "any")
     times, kept, expected = defaultdict(lambda: defaultdict(list)), Counter(), {}
-    for _ in range(rounds):
-        for library, name_filter in runs:
-            before = placement()
-            found, digests = libraries.run(library, suite, name_filter)
-            for (name, size), digest in digests.items():
-                if expected.setdefault((name, size), digest) != digest:
-                    sys.exit(f"{name} at size {size} gave other results on {library} than in rmpi's first run")
-            if placement() == before:
-                kept[library, name_filter, before] += 1
-                for (name, size), nanoseconds in found.items():
-                    times[library, Case(suite.ranks, name, size)][before].append(nanoseconds)
-        if any(all(kept[library, name, where] >= ENOUGH for library, name in runs) for where in settling):
+
+    def least(where):
+        return min(kept[run, where] for run in runs)
+
+    for turn in range((rounds + EXTRA_ROUNDS) * len(runs)):
+        is_overtime = turn >= rounds * len(runs)
+        if max(map(least, settling)) >= ENOUGH or is_overtime and max(map(least, ("near", "far", "any"))):
             break
+        before = placement()
+        if least(before) >= ENOUGH:
+            time.sleep(1)
+            continue
+        library, name_filter = run = min(runs, key=lambda run: kept[run, before])
+        found, digests = libraries.run(library, suite, name_filter)
+        for (name, size), digest in digests.items():
+            if expected.setdefault((name, size), digest) != digest:
+                raise libraries.Failure(f"{library} has other results than the first run: {name}, size {size}")
+        if placement() == before:
+            kept[run, before] += 1
+            for (name, size), nanoseconds in found.items():
+                times[library, Case(suite.ranks, name, size)][before].append(nanoseconds)
     return times
 
 

@@ -114,6 +114,10 @@ impl<'a> Bench<'a> {
         run: &mut dyn FnMut(&mut Self, usize) -> Result<()>,
     ) -> Result<()> {
         let (harness, bytes) = (self.harness, self.size);
+        // Each pair of ranks gets its memory at its first message, so each rank is the root once beforehand.
+        if self.timed_as.is_some() && self.ranks > 2 && bytes <= 32 << 10 {
+            run(self, self.ranks)?;
+        }
         match self.timed_as {
             Some(name) => harness.measure(Case { name, bytes, operations }, |rounds| run(self, rounds)),
             None => run(self, 1),

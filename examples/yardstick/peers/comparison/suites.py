@@ -41,7 +41,9 @@ class Suite:
     def peers(self):
         # With more ranks than cores MPICH never yields, and takes a thousand times longer than the others.
         is_crowded = self.ranks > len(os.sched_getaffinity(0))
-        return [name for name in PACKAGES if self.peer_filter and not (name == "mpich" and is_crowded)]
+        # Intel MPI's interleaved writes are so slow there that they would take most of the time.
+        left_out = ({"mpich", "intel"} if self.is_in("io/") else {"mpich"}) if is_crowded else set()
+        return [name for name in PACKAGES if self.peer_filter and name not in left_out]
 
     @property
     def is_placed(self):

@@ -33,6 +33,7 @@ def draw(title, rows):
     leads.axhline(1, color="black", linewidth=0.8)
     leads.set_xscale("log", base=2)
     leads.set_yscale("log", base=2)
+    leads.set_ylim(min(leads.get_ylim()[0], 0.48), max(leads.get_ylim()[1], 2.1))
     leads.set(xlabel="bytes", ylabel="rmpi's lead", xticks=[16**power for power in range(7)],
               xlim=(rows[0].case.size / 1.5, rows[-1].case.size * 1.5))
     leads.xaxis.set_major_formatter(FuncFormatter(lambda bytes, _: size(int(bytes))))

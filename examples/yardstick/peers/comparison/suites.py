@@ -41,9 +41,9 @@ class Suite:
     def peers(self):
         # With more ranks than cores MPICH never yields, and takes a thousand times longer than the others.
         is_crowded = self.ranks > len(os.sched_getaffinity(0))
-        # Intel MPI's interleaved writes are so slow there that they would take most of the time.
-        left_out = ({"mpich", "intel"} if self.is_in("io/") else {"mpich"}) if is_crowded else set()
-        return [name for name in PACKAGES if self.peer_filter and name not in left_out]
+        # Intel MPI's interleaved writes can take longer than all the other file cases together.
+        is_left_out = {"mpich": is_crowded, "intel": self.is_in("io/")}
+        return [name for name in PACKAGES if self.peer_filter and not is_left_out.get(name)]
 
     @property
     def is_placed(self):

@@ -12,20 +12,17 @@ use std::time::Instant;
 /// A shorter copy does not repay the fence that ends streaming stores.
 const SHORTEST: usize = 2 << 10;
 
+/// A timed copy comes after this many bytes, and this many times its own length, at the least.
+const INTERVAL: (usize, usize) = (256 << 10, 8);
+/// The cost of streaming stores seldom changes, so once it is known only one trial in so many is theirs.
+const TRIALS_FOR_STREAMING: usize = 16;
+
 /// A kind of store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stores {
     #[default]
     Cached,
     Streaming,
-}
-
-impl Stores {
-    /// How many bytes go between two timed copies while this kind is the better. Trying the worse costs more when
-    /// streaming wins.
-    fn interval(self) -> usize {
-        if self == Self::Cached { 256 << 10 } else { 1 << 20 }
-    }
 }
 
 /// Fills `to` with streaming stores, where the processor has those.
@@ -105,6 +102,8 @@ pub(crate) struct Gauge {
     trials: usize,
     /// The latest nanoseconds per KiB of each kind. Their least counts, as an interruption only ever adds time.
     costs: [[u32; 3]; 2],
+    /// How often [`is_far`](Self::is_far) has been asked.
+    questions: u32,
     started: Option<Instant>,
 }
 
@@ -118,12 +117,27 @@ impl Gauge {
     #[inline(never)]
     fn begin_long(&mut self, len: usize) -> Stores {
         self.untimed += len;
-        if self.untimed < self.better.interval() {
+        // Trying the worse kind costs more when streaming wins.
+        let caution = if self.better == Stores::Cached { 1 } else { 4 };
+        if self.untimed < caution * INTERVAL.0.max(INTERVAL.1 * len) {
             return self.better;
         }
         self.untimed = 0;
         self.started = Some(settled_time());
-        [Stores::Cached, Stores::Streaming][self.trials % 2]
+        self.on_trial()
+    }
+
+    fn on_trial(&self) -> Stores {
+        let is_known = self.better == Stores::Cached && !self.costs[Stores::Streaming as usize].contains(&0);
+        let period = if !is_known { 2 } else { TRIALS_FOR_STREAMING };
+        if self.trials % period == 1 { Stores::Streaming } else { Stores::Cached }
+    }
+
+    /// Whether the reader's core seems to share no cache with this one. Now and then it says no regardless, since a
+    /// writer that copies nothing would never learn better.
+    pub(crate) fn is_far(&mut self) -> bool {
+        self.questions = self.questions.wrapping_add(1);
+        self.better == Stores::Streaming && !self.questions.is_multiple_of(16)
     }
 
     #[inline(always)]
@@ -142,11 +156,13 @@ impl Gauge {
     }
 
     fn record(&mut self, cost: u32) {
-        self.costs[self.trials % 2][self.trials / 2] = cost;
-        self.trials = (self.trials + 1) % 6;
+        let latest = &mut self.costs[self.on_trial() as usize];
+        *latest = [cost, latest[0], latest[1]];
+        self.trials += 1;
         let [cached, streaming] = self.costs.map(|costs| costs.into_iter().fold(u32::MAX, u32::min));
         // Streaming also slows the reader, who then finds nothing in any cache.
-        self.better = if cached / 2 > streaming { Stores::Streaming } else { Stores::Cached };
+        self.better =
+            if cached / 2 > streaming && streaming > 0 { Stores::Streaming } else { Stores::Cached };
     }
 }
 
@@ -190,14 +206,17 @@ mod tests {
     #[test]
     fn a_gauge_follows_lasting_changes_and_ignores_interruptions() {
         let mut gauge = Gauge::default();
-        let mut after = |costs: &[u32]| {
-            costs.iter().for_each(|&cost| gauge.record(cost));
-            gauge.better
+        // So many trials, in which ordinary stores cost this much and streaming ones 60.
+        let after = |gauge: &mut Gauge, trials, cached| {
+            for _ in 0..trials {
+                gauge.record(if gauge.on_trial() == Stores::Cached { cached } else { 60 });
+            }
+            (gauge.better, (0..32).filter(|_| gauge.is_far()).count())
         };
-        assert_eq!(after(&[30, 60, 30, 60, 30, 60]), Stores::Cached);
-        assert_eq!(after(&[9000, 60, 9000, 60, 30, 60]), Stores::Cached);
-        assert_eq!(after(&[450, 60, 450, 60, 450, 60]), Stores::Streaming);
-        assert_eq!(after(&[450, 9000]), Stores::Streaming);
-        assert_eq!(after(&[30]), Stores::Cached);
+        assert_eq!(after(&mut gauge, 6, 30), (Stores::Cached, 0));
+        assert_eq!(after(&mut gauge, 2, 9000), (Stores::Cached, 0));
+        assert_eq!(after(&mut gauge, 20, 30), (Stores::Cached, 0));
+        assert_eq!(after(&mut gauge, 4, 450), (Stores::Streaming, 30));
+        assert_eq!(after(&mut gauge, 2, 30), (Stores::Cached, 0));
     }
 }

@@ -35,7 +35,6 @@ pub(crate) fn enrol(member: &'static Member) {
 }
 
 pub(crate) struct Arena {
-    member: &'static Member,
     mapping: &'static Mapping,
     offset: u64,
     blocks: Mutex<Blocks>,
@@ -75,7 +74,7 @@ impl Arena {
         let mut talc = Talc::new(Manual);
         // SAFETY: Claimed.
         unsafe { talc.claim(mapping.bytes(0, len).as_ptr(), len) };
-        Ok(Self { member, mapping, offset, blocks: Mutex::new(Blocks { talc, retained: 0 }) })
+        Ok(Self { mapping, offset, blocks: Mutex::new(Blocks { talc, retained: 0 }) })
     }
 
     fn blocks(&self) -> MutexGuard<'_, Blocks> {
@@ -99,11 +98,8 @@ impl Arena {
     fn discard(&self, first: *mut u8, len: usize) -> Range<usize> {
         let index = self.index_of(first).expect("the block is in the arena");
         let start = (index.next_multiple_of(page_size()) - index).min(len);
-        let pages = start..start + (len - start) / page_size() * page_size();
-        if !pages.is_empty() {
-            self.member.file().discard(self.offset + (index + start) as u64, pages.len());
-        }
-        pages
+        let pages = (len - start) / page_size() * page_size();
+        if pages > 0 && self.mapping.discard(index + start, pages) { start..start + pages } else { 0..0 }
     }
 
     /// Accounts for `len` bytes of a live block that are about to be freed.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::atlas::Chart;
+use super::legacy;
 use crate::ensure;
 use crate::error::Result;
 use crate::job::Member;
@@ -84,6 +85,7 @@ impl Lease {
     /// [commits](Self::commit) them. A piece that starts with any memory must have room for all of it.
     pub(crate) fn create(member: &'static Member, len: usize, committed: usize) -> Result<Self> {
         ensure!(len <= MAX_BYTES, NoMem, "cannot get {len} bytes of shared memory");
+        legacy::settle();
         let needed = if committed > 0 { len } else { 0 };
         check_room(needed).and_then(|()| room::check(needed))?;
         let mut extent = Extent { offset: 0, len: len as u64 };
@@ -127,7 +129,7 @@ impl Lease {
 
     /// Gives back the memory of whole pages that nobody uses.
     pub(crate) fn discard(&self, offset: usize, len: usize) {
-        self.piece.member.file().discard(self.piece.extent.offset + (page_size() + offset) as u64, len);
+        self.mapping.discard(page_size() + offset, len);
     }
 
     /// How many hold the piece. All that earlier holders wrote is visible.
@@ -141,6 +143,18 @@ impl Lease {
         if self.leave() {
             self.piece.discard();
         }
+    }
+
+    /// Like [`release`](Self::release), if nobody else holds the piece. Then nobody can join it any more.
+    pub(crate) fn release_if_alone(&self) -> bool {
+        // Acquire pairs with the release in `leave`.
+        let is_alone =
+            users(&self.mapping).compare_exchange(1, 0, Ordering::Acquire, Ordering::Relaxed).is_ok();
+        if is_alone {
+            self.held.store(false, Ordering::Relaxed);
+            self.piece.discard();
+        }
+        is_alone
     }
 
     /// Returns whether this was the last user.

@@ -1,7 +1,7 @@
 //! Allocations that their owner has let go of while other ranks still use them.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use super::lease::Lease;
 use crate::mutex::lock;
@@ -11,14 +11,10 @@ type Legacy = (Box<dyn Send>, Lease);
 
 static LEGACIES: Mutex<VecDeque<Legacy>> = Mutex::new(VecDeque::new());
 
-fn legacies() -> MutexGuard<'static, VecDeque<Legacy>> {
-    lock(&LEGACIES)
-}
-
 /// Drops `value` once nobody else holds `lease`: now, or else at a later [`settle`].
 pub(crate) fn bequeath(value: Box<dyn Send>, lease: Lease) {
-    if lease.users() > 1 {
-        legacies().push_back((value, lease));
+    if !lease.release_if_alone() {
+        lock(&LEGACIES).push_back((value, lease));
     }
 }
 
@@ -28,7 +24,7 @@ pub(super) fn settle() {
     // The allocator calls this, perhaps because the list grows.
     let Ok(mut legacies) = LEGACIES.try_lock() else { return };
     for _ in 0..LOOKS.min(legacies.len()) {
-        while legacies.pop_front_if(|(_, lease)| lease.users() == 1).is_some() {}
+        while legacies.pop_front_if(|(_, lease)| lease.release_if_alone()).is_some() {}
         let turn = legacies.len().min(1);
         legacies.rotate_left(turn);
     }

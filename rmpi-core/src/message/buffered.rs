@@ -2,7 +2,6 @@
 //!
 //! A buffer is a number of bytes and no memory: a message that cannot leave at once is copied to the heap, and
 //! counts against the buffer until it has left. So a buffer has no overhead per message and does not fragment.
-#![expect(unsafe_code)]
 
 use std::collections::BTreeSet;
 use std::future::poll_fn;
@@ -11,7 +10,6 @@ use std::task::Poll;
 
 use super::context::Context;
 use super::engine::Engine;
-use super::outbound::SendMode;
 use super::request::Request;
 use super::status::Status;
 use crate::datatype::Buffer;
@@ -185,10 +183,7 @@ impl Context {
                 reservation => break reservation?,
             }
         };
-        // SAFETY: the send stops using the data in the next line.
-        let request = unsafe { self.start_send(destination, tag, SendMode::Standard, data) }?;
-        request.copy_source();
-        request.detach(Box::new(reservation));
+        self.start_send_of_copy(destination, tag, data)?.detach(Box::new(reservation));
         Ok(())
     }
 }

@@ -269,10 +269,35 @@ impl Context {
         mode: SendMode,
         data: Buffer<'_>,
     ) -> Result<Request> {
-        let Some((peer, envelope)) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
+        let Some(address) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
         if mode == SendMode::Buffered {
             return self.send_buffered(destination, tag, data).map(|()| Request::COMPLETE);
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.dispatch(address, mode, data) }
+    }
+
+    /// Starts a standard send that goes on from a copy, if it cannot go at once.
+    pub(super) fn start_send_of_copy(
+        &self,
+        destination: Rank,
+        tag: Tag,
+        data: Buffer<'_>,
+    ) -> Result<Request> {
+        let Some(address) = self.address(destination, tag)? else { return Ok(Request::COMPLETE) };
+        // SAFETY: the send stops using the data before this returns (Lent).
+        unsafe { self.dispatch(address, SendMode::Buffered, data) }.inspect(Request::copy_source)
+    }
+
+    /// # Safety
+    /// As for [`start_send`](Self::start_send).
+    #[inline]
+    unsafe fn dispatch(
+        &self,
+        (peer, envelope): (Peer, Envelope),
+        mode: SendMode,
+        data: Buffer<'_>,
+    ) -> Result<Request> {
         let at_once = |exchange: &mut Exchange| {
             exchange.try_send_far(peer, envelope, &data) || exchange.try_send(peer, envelope, &data)
         };

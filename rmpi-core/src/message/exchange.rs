@@ -13,6 +13,7 @@ use super::joint::Slots;
 use super::lull::Hearsay;
 use super::operation::{OperationId, Operations};
 use super::posted::Posted;
+use super::reading::Acquaintance;
 use super::unexpected::{EarlyId, Unexpected};
 use crate::error::Result;
 use crate::ids::Peer;
@@ -38,6 +39,7 @@ pub(super) struct Limits {
     /// Longer messages wait for their receive.
     pub(super) eager: usize,
     pub(super) payload: usize,
+    pub(super) has_small_rings: bool,
 }
 
 /// The state of the protocols between this rank and one peer.
@@ -60,6 +62,7 @@ pub(super) struct Link {
     pub(super) instalment: usize,
     /// Where the peer's `More` frames go.
     pub(super) stream: Option<Stream>,
+    pub(super) acquaintance: Acquaintance,
 }
 
 impl Link {
@@ -156,8 +159,11 @@ pub(super) struct Exchange {
 impl Exchange {
     pub(super) fn new(transport: Transport, ranks: usize) -> Self {
         let credit = (BUFFER_SPACE / ranks).max(32 << 10);
-        let limits =
-            Limits { eager: (credit / 4).min(256 << 10).min(MAX_EAGER), payload: transport.max_payload() };
+        let limits = Limits {
+            eager: (credit / 4).min(256 << 10).min(MAX_EAGER),
+            payload: transport.max_payload(),
+            has_small_rings: transport.rings.are_small(),
+        };
         let protocol = Protocol {
             operations: Operations::default(),
             posted: Posted::default(),

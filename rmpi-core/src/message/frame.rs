@@ -10,6 +10,7 @@ use super::envelope::{ContextId, Envelope};
 use super::joint::SlotId;
 use super::lull::Notice;
 use super::operation::OperationId;
+use super::reading::Introduction;
 use crate::datatype::Signature;
 use crate::heap::{Place, Whereabouts};
 use crate::ids::{Rank, Tag};
@@ -18,12 +19,12 @@ use crate::transport::Header;
 /// The longest message that a `Message` frame can announce.
 pub(super) const MAX_EAGER: usize = (1 << 24) - 1;
 
-/// Whether an operation lets another than its own rank touch its buffer, and how that finds it in shared memory.
+/// Whether an operation lets another than its own rank touch its buffer, and how a peer finds it.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Lending<T> {
     No,
     ToSystem,
-    Shared(T),
+    ToPeer(T),
 }
 
 impl<T> Lending<T> {
@@ -31,7 +32,7 @@ impl<T> Lending<T> {
         match self {
             Self::No => 0,
             Self::ToSystem => 1,
-            Self::Shared(it) => name(it) + 2,
+            Self::ToPeer(it) => name(it) + 2,
         }
     }
 
@@ -39,7 +40,7 @@ impl<T> Lending<T> {
         match number {
             0 => Self::No,
             1 => Self::ToSystem,
-            _ => Self::Shared(named(number - 2)),
+            _ => Self::ToPeer(named(number - 2)),
         }
     }
 }
@@ -54,8 +55,15 @@ pub(super) enum Frame {
     Offer { envelope: Envelope, signature: Signature, is_paid: bool, lending: Lending<SlotId> },
     /// A receive has matched an offer. If it lends its buffer too, no `Data` is to follow.
     Accept { send: OperationId, receive: OperationId, lending: Lending<Place> },
-    /// The message of one of the receiver's operations has been copied from buffer to buffer.
-    Copied { operation: OperationId },
+    /// The message of one of the receiver's operations has been copied from buffer to buffer. `ours` does not travel:
+    /// it is the sender's operation, which is over when the frame has left.
+    Copied { operation: OperationId, ours: Option<OperationId> },
+    /// The receiver has copied the first `len` bytes of an offer and can get no more. `Data` is to bring the rest.
+    Resume { send: OperationId, receive: OperationId, len: usize },
+    /// The sender asks whether the receiver can read its memory.
+    Introduce(Introduction),
+    /// The sender can.
+    Readable,
     /// The payload continues an accepted message.
     Data { receive: OperationId },
     /// The sender would like to take back an offer.
@@ -86,10 +94,13 @@ const REFUSE: u8 = 6;
 const CREDIT: u8 = 7;
 const NOTICE: u8 = 8;
 const COPIED: u8 = 9;
+const RESUME: u8 = 10;
+const INTRODUCE: u8 = 11;
+const READABLE: u8 = 12;
 
 impl Frame {
     /// The first word has the kind, a 24-bit number and a 32-bit number. An envelope fills the others.
-    #[inline]
+    #[inline(always)]
     pub(super) fn encode(self) -> Header {
         let first =
             |kind: u8, short: usize, long: u32| u64::from(kind) | (short as u64) << 8 | u64::from(long) << 32;
@@ -108,7 +119,12 @@ impl Frame {
             Self::Accept { send, receive, lending } => {
                 [first(ACCEPT, 0, send.0), receive.0.into(), lending.encode(Place::offset)]
             }
-            Self::Copied { operation } => [first(COPIED, 0, operation.0), 0, 0],
+            Self::Copied { operation, .. } => [first(COPIED, 0, operation.0), 0, 0],
+            Self::Resume { send, receive, len } => [first(RESUME, 0, send.0), receive.0.into(), len as u64],
+            Self::Introduce(Introduction { process, address, secret }) => {
+                [first(INTRODUCE, 0, process.cast_unsigned()), address, secret]
+            }
+            Self::Readable => [first(READABLE, 0, 0), 0, 0],
             Self::Data { receive } => [first(DATA, 0, receive.0), 0, 0],
             Self::Withdraw { envelope, send } => addressed(first(WITHDRAW, 0, send.0), envelope),
             Self::Refuse { send } => [first(REFUSE, 0, send.0), 0, 0],
@@ -146,7 +162,12 @@ impl Frame {
                     lending: Lending::decode(third, place),
                 }
             }
-            COPIED => Self::Copied { operation: id },
+            COPIED => Self::Copied { operation: id, ours: None },
+            RESUME => Self::Resume { send: id, receive: OperationId(second as u32), len: third as usize },
+            INTRODUCE => {
+                Self::Introduce(Introduction { process: long.cast_signed(), address: second, secret: third })
+            }
+            READABLE => Self::Readable,
             DATA => Self::Data { receive: id },
             WITHDRAW => Self::Withdraw { envelope, send: id },
             REFUSE => Self::Refuse { send: id },

@@ -189,6 +189,11 @@ impl Receiving {
         self.stage = Stage::Sharing(share);
     }
 
+    /// Ends its part in a joint copy, and waits for all but the first `filled` bytes to come in frames.
+    pub(super) fn resume(&mut self, from: Peer, filled: usize, status: Status) {
+        self.stage = Stage::Filling { from, filled, len: status.len, outcome: Ok(status) };
+    }
+
     /// Its part in a joint copy, and its buffer unless it has let go of that.
     pub(super) fn share(&mut self) -> Option<(&mut Share, Option<BufferMut<'_>>)> {
         let Stage::Sharing(share) = &mut self.stage else { return None };
@@ -328,11 +333,9 @@ impl Protocol {
 
     fn accept(&mut self, receive: OperationId, peer: Peer, Offer { send, lending, .. }: Offer) {
         let lending = match lending {
-            Lending::No => Lending::No,
+            Lending::ToPeer(slot) if self.join_copy(receive, (peer, send, slot)) => return,
             Lending::ToSystem => Lending::ToSystem,
-            Lending::Shared(slot) => {
-                self.join_copy(receive, (peer, send, slot)).map_or(Lending::No, Lending::Shared)
-            }
+            _ => Lending::No,
         };
         self.queue_for(peer).control.push_back(Frame::Accept { send, receive, lending });
     }
@@ -344,7 +347,7 @@ impl Protocol {
             unreachable!("data follows a match")
         };
         if let Some(buffer) = buffer {
-            buffer.as_buffer_mut().unpack(*filled, data);
+            buffer.as_buffer_mut().unpack_piece(*filled, data, *len);
         }
         *filled += data.len();
         if filled < len {
@@ -525,7 +528,10 @@ impl Protocol {
             Frame::Data { receive } => return self.fill(receive, payload),
             Frame::Withdraw { envelope, send } => self.on_withdraw(peer, envelope, send),
             Frame::Accept { send, receive, lending } => self.on_accept(send, receive, lending),
-            Frame::Copied { operation } => self.on_copied(operation),
+            Frame::Copied { operation, .. } => self.on_copied(operation),
+            Frame::Resume { send, receive, len } => self.on_resume(send, receive, len),
+            Frame::Introduce(introduction) => self.on_introduction(peer, introduction),
+            Frame::Readable => self.links[peer.index()].acquaintance.is_read_by_peer = true,
             Frame::Refuse { send } => self.on_refuse(send),
             Frame::Credit { bytes } if self.phase == Phase::Open => self.links[peer.index()].credit += bytes,
             Frame::Credit { bytes } => self.links[peer.index()].withheld += bytes,

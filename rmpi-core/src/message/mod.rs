@@ -36,6 +36,7 @@ mod posted;
 mod probe;
 mod procedure;
 mod raw;
+mod reading;
 mod reception;
 mod request;
 mod send_receive;

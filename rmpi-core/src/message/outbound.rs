@@ -6,7 +6,6 @@ use super::envelope::Envelope;
 use super::exchange::{BYTES_PER_PASS, Exchange, Protocol, cost};
 use super::far;
 use super::frame::{Frame, Lending, Terms};
-use super::joint;
 use super::operation::{OperationId, Work};
 use super::single_copy::Share;
 use super::status::Status;
@@ -44,6 +43,8 @@ enum Stage {
     Unoffered {
         /// If so, the receiver has promised to buffer it.
         is_paid: bool,
+        /// Whether the receiver may copy from its buffer.
+        lends: bool,
     },
     Offered {
         withdrawn: bool,
@@ -93,7 +94,7 @@ impl Sending {
         Some((self.share.as_deref_mut()?, self.source.data()))
     }
 
-    /// For when the receiver's answer shows that it will never look at the slot.
+    /// For when the receiver's answer shows that it will not look at the slot again.
     fn end_share(&mut self) {
         self.share.take().inspect(|share| share.joint.word().free());
     }
@@ -123,9 +124,9 @@ impl Protocol {
 
     pub(super) fn on_accept(&mut self, send: OperationId, receive: OperationId, lending: Lending<Place>) {
         let sending = self.sending(send);
-        if let Lending::Shared(target) = lending {
+        if let Lending::ToPeer(target) = lending {
             sending.stage = Stage::Accepted { receive, lends: false };
-            return self.begin_copy(send, receive, target);
+            return self.begin_copy(send, receive, Some(target));
         }
         sending.end_share();
         if sending.sent == sending.data().len() {
@@ -134,6 +135,11 @@ impl Protocol {
         sending.stage = Stage::Accepted { receive, lends: matches!(lending, Lending::ToSystem) };
         let peer = sending.peer;
         self.queue_for(peer).bulk.push_back(send);
+    }
+
+    pub(super) fn on_resume(&mut self, send: OperationId, receive: OperationId, len: usize) {
+        self.sending(send).sent = len;
+        self.on_accept(send, receive, Lending::No);
     }
 
     pub(super) fn on_refuse(&mut self, send: OperationId) {
@@ -154,7 +160,7 @@ impl Protocol {
         let (peer, envelope, len) = (sending.peer, sending.envelope, sending.data().len());
         let paid = match &mut sending.stage {
             Stage::Eager if sending.sent == 0 => true,
-            Stage::Unoffered { is_paid } => *is_paid,
+            Stage::Unoffered { is_paid, .. } => *is_paid,
             Stage::Offered { withdrawn: withdrawn @ false } => {
                 *withdrawn = true;
                 return self.queue_for(peer).control.push_back(Frame::Withdraw { envelope, send });
@@ -170,7 +176,7 @@ impl Protocol {
 }
 
 impl Exchange {
-    /// Starts any send.
+    /// Starts any send. A buffered one is a standard one that is about to let go of its buffer.
     pub(super) fn start_send(
         &mut self,
         peer: Peer,
@@ -186,18 +192,18 @@ impl Exchange {
         // A rank that only sends has had no reason to look for the credit that came back.
         while eager && self.protocol.links[peer.index()].credit < cost(len) && self.pass() {}
         let one_frame = self.protocol.limits.payload.min(ONE_FRAME);
+        let lends = mode != SendMode::Buffered
+            && data.as_buffer().as_bytes().is_some_and(|bytes| self.would_lend(peer, bytes));
         let link = self.protocol.queue_for(peer);
         let affordable = eager && link.credit >= cost(len);
         let stage = match mode {
-            SendMode::Standard | SendMode::Ready if affordable => {
-                match joint::source_for(peer, data.as_buffer()) {
-                    Some(_) => Stage::Unoffered { is_paid: true },
-                    None => Stage::Eager,
-                }
+            SendMode::Standard | SendMode::Ready if affordable && lends => {
+                Stage::Unoffered { is_paid: true, lends }
             }
-            _ => Stage::Unoffered { is_paid: affordable && len + size_of::<Terms>() <= one_frame },
+            SendMode::Standard | SendMode::Ready | SendMode::Buffered if affordable => Stage::Eager,
+            _ => Stage::Unoffered { is_paid: affordable && len + size_of::<Terms>() <= one_frame, lends },
         };
-        if matches!(stage, Stage::Eager | Stage::Unoffered { is_paid: true }) {
+        if matches!(stage, Stage::Eager | Stage::Unoffered { is_paid: true, .. }) {
             link.credit -= cost(len);
         }
 
@@ -219,7 +225,7 @@ impl Exchange {
         let (mut moved, mut index) = (false, 0);
         while let Some(&peer) = self.protocol.backlog.get(index) {
             let mut spent = 0;
-            // The end of a copy is reported before its operation returns, after which this rank may stay away.
+            // The end of a copy is reported at once.
             while (spent < BYTES_PER_PASS || !self.protocol.links[peer.index()].control.is_empty())
                 && let Some(len) = self.send_next_frame(peer)
             {
@@ -270,6 +276,9 @@ impl Exchange {
             if let Some(((id, receiving), cluster)) = lender.zip(transport.cluster()) {
                 receiving.lend(cluster, peer, id);
             }
+            if let Frame::Copied { ours: Some(id), .. } = frame {
+                protocol.finish_copy(id);
+            }
             return Some(0);
         }
 
@@ -289,12 +298,12 @@ impl Exchange {
         let len = data.len();
 
         let frame = match sending.stage {
-            Stage::Unoffered { is_paid } => {
+            Stage::Unoffered { is_paid, lends } => {
                 let slot =
-                    joint::source_for(peer, data).and_then(|source| protocol.slots.open(peer, source, len));
+                    data.as_bytes().filter(|_| lends).and_then(|bytes| protocol.slots.open(peer, bytes));
                 let lending = match &slot {
-                    Some((slot, _)) => Lending::Shared(*slot),
-                    None if is_paid && len > ONE_FRAME => {
+                    Some((slot, _)) => Lending::ToPeer(*slot),
+                    None if is_paid && lends => {
                         sending.stage = Stage::Eager;
                         return Some(0);
                     }
@@ -315,7 +324,7 @@ impl Exchange {
                     data.pack_for_peer(0, rest, stores);
                 };
                 let is_sent = transport.send(peer, header, size_of::<Terms>() + included, fill);
-                sending.share = slot.map(|(_, joint)| Share::new(joint, Status::EMPTY));
+                sending.share = slot.map(|(_, joint)| Share::new(joint, None, Status::EMPTY));
                 if !is_sent {
                     sending.end_share();
                     return None;

@@ -234,10 +234,7 @@ fn abandon(id: OperationId) {
         if exchange.awaits_wire(id) {
             return None;
         }
-        if let Work::Receive(_) = exchange.protocol.operations.work(id) {
-            exchange.protocol.forfeit_copy(id);
-            exchange.flush();
-        }
+        exchange.protocol.forfeit_copy(id);
         let (protocol, mut body) = (&mut exchange.protocol, None);
         match protocol.operations.work(id) {
             Work::Send(sending) => sending.let_go(),
@@ -252,6 +249,7 @@ fn abandon(id: OperationId) {
             Work::Done(_) | Work::Vacant { .. } => {}
         }
         protocol.operations.set_owner(id, Owner::Detached(None));
+        exchange.flush();
         Some(body)
     };
     // Another thread may be polling the task, or the system MPI be using the buffer, but not for long.

@@ -41,10 +41,8 @@ impl Context {
 
     /// Starts the outgoing half from a copy, if it cannot go at once.
     fn start_outgoing_copy(&self, route: Route, data: Buffer<'_>) -> Result<Request> {
-        // SAFETY: the send stops using the data in the next line (Lent).
-        let send = unsafe { self.start_outgoing(route, data) }?;
-        send.copy_source();
-        Ok(send)
+        self.check_receive(route.source, route.receive_tag)?;
+        self.start_send_of_copy(route.destination, route.send_tag, data)
     }
 
     /// Sends `data` while `receive` runs, which gets the route's source and tag, and waits for both.

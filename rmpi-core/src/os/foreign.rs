@@ -50,6 +50,11 @@ impl Foreign {
         unsafe { self.copy(libc::process_vm_readv, runs, packed.as_mut_ptr(), packed.len()) }
     }
 
+    /// Fills `packed` from the start of this range.
+    pub(crate) fn read_all(self, packed: &mut [u8]) -> Result<()> {
+        self.read(std::slice::from_ref(&(0..packed.len())), packed)
+    }
+
     /// Fills `runs` from `packed`.
     pub(crate) fn write(self, runs: &[Range<usize>], packed: &[u8]) -> Result<()> {
         // SAFETY: the call only reads `packed`.

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::io::retry_on_intr;
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap};
 use rustix::process::{Resource, getrlimit};
 use zerocopy::FromBytes;
 
@@ -169,6 +169,20 @@ impl Mapping {
         unsafe { self.base.add(offset) }
     }
 
+    /// Enters committed pages in this process's tables at once, which is much quicker than a fault for each.
+    pub(crate) fn populate(&self, offset: usize, len: usize) {
+        // SAFETY: the range is ours (Mapped), and the advice changes none of its bytes. An old kernel refuses it.
+        let _ = unsafe { madvise(self.bytes(offset, len).as_ptr().cast(), len, Advice::LinuxPopulateWrite) };
+    }
+
+    /// Gives the memory of whole pages back, like [`SharedFile::discard`]. Returns whether the kernel has taken it.
+    ///
+    /// It goes through the C library, as `drop` does, since a system MPI listens there for pages that it has pinned.
+    pub(crate) fn discard(&self, offset: usize, len: usize) -> bool {
+        // SAFETY: the range is ours (Mapped), and its bytes may change at any time (Shared types).
+        unsafe { libc::madvise(self.bytes(offset, len).as_ptr().cast(), len, libc::MADV_REMOVE) == 0 }
+    }
+
     /// `count` values at `offset`.
     ///
     /// # Panics
@@ -191,6 +205,9 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours (Mapped), and every reference into it borrowed `self`.
-        unsafe { munmap(self.base.as_ptr().cast(), self.len) }.expect("a whole mapping can be unmapped");
+        assert!(
+            unsafe { libc::munmap(self.base.as_ptr().cast(), self.len) } == 0,
+            "a whole mapping can be unmapped"
+        );
     }
 }

@@ -139,11 +139,14 @@ impl Window {
             let mut turn =
                 turn.ok_or_else(|| error!(Comm, "a window cannot be made of an intercommunicator"))?;
             // If the ranks lose step, others may still join a buffer that we offered. So it must stay taken.
-            let mut offered = ManuallyDrop::new((plan, None));
-            let (plan, adoption) = &mut *offered;
-            let outcome = agree(&comm, &mut turn, plan, adoption).await;
-            if outcome.is_ok() || plan.constructor() != Constructor::Over && adoption.is_none() {
-                drop(ManuallyDrop::into_inner(offered));
+            let pledge = ManuallyDrop::new(if let Backing::Over(share) = &plan.backing {
+                Some(share.clone())
+            } else {
+                None
+            });
+            let outcome = agree(&comm, &mut turn, &plan).await;
+            if outcome.is_ok() {
+                drop(ManuallyDrop::into_inner(pledge));
             }
             outcome?
         })
@@ -151,12 +154,8 @@ impl Window {
 }
 
 /// The outer error says that the ranks may have lost step, and the inner one that all have given up together.
-async fn agree(
-    comm: &Comm,
-    turn: &mut Turn,
-    plan: &Plan,
-    adoption: &mut Option<Adoption>,
-) -> Result<Result<Arc<Window>>> {
+async fn agree(comm: &Comm, turn: &mut Turn, plan: &Plan) -> Result<Result<Arc<Window>>> {
+    let adoption = &mut None;
     let (engine, offer) = (comm.engine(), plan.offer(comm.engine().member(), adoption));
     let refusal = Offer { wishes: Wishes::INVALID, ..Offer::default() };
     let near: Vec<bool> = comm.group().peers().map(|peer| engine.member().is_near(peer)).collect();
@@ -320,6 +319,6 @@ fn expose(offer: &Offer, is_own: bool) -> Result<Location> {
     // SAFETY: the offer came from an `InPlace`, whose maker has promised that.
     let memory = unsafe { Foreign::new(offer.process, offer.start, offer.size) };
     // A kernel that forbids this says so now, and not in the first transfer.
-    memory.read(std::slice::from_ref(&(0..1)), &mut [0])?;
+    memory.read_all(&mut [0])?;
     Ok(Location::Foreign(memory))
 }

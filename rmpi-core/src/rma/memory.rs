@@ -6,6 +6,7 @@
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::Arc;
 
 use super::view::View;
 use crate::error::Result;
@@ -94,7 +95,7 @@ impl ExposedMemory {
                 Size,
                 "bytes {start}..{end} are outside a buffer of {len} bytes"
             );
-            Ok((Lease::join(Engine::running().member(), self.0.lease.extent())?, start..end))
+            Ok((Arc::new(Lease::join(Engine::running().member(), self.0.lease.extent())?), start..end))
         };
         Share(join())
     }
@@ -107,8 +108,8 @@ impl ExposedMemory {
 }
 
 /// A range of some [`ExposedMemory`].
-#[derive(Debug)]
-pub struct Share(pub(super) Result<(Lease, Range<usize>)>);
+#[derive(Clone, Debug)]
+pub struct Share(pub(super) Result<(Arc<Lease>, Range<usize>)>);
 
 /// Private memory, which other ranks reach with a system call for each transfer.
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! A vector that becomes a rank's part of a window. One that lies in the shared heap stays where it is.
 //!
 //! Invariant **Token**: whoever may touch such a vector's bytes holds its token, a lease with no bytes of its own. The
-//! vector is handed back or freed only when nobody but its owner does.
+//! vector is handed back or freed only when its owner has released the token as the last to hold it.
 #![expect(unsafe_code)]
 
 use std::any::Any;
@@ -55,7 +55,8 @@ impl Moved {
     /// The vector, unless it is no `Vec<T>`, has been taken, or may still be in use as a part.
     fn take<T: 'static>(&self) -> Option<Vec<T>> {
         let mut held = self.held();
-        let is_unused = held.token.as_ref().is_none_or(|token| token.users() == 1);
+        held.token.take_if(|token| token.release_if_alone());
+        let is_unused = held.token.is_none();
         held.vector
             .take_if(|vector| is_unused && vector.is::<Vec<T>>())?
             .downcast()

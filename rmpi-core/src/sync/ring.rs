@@ -103,7 +103,7 @@ pub(crate) struct Shuttles {
 }
 
 impl Shuttles {
-    pub(crate) const MOST: u8 = 8;
+    pub(crate) const MOST: u8 = 16;
 
     /// Each party makes one for its two ends.
     pub(crate) fn new(geometry: Geometry) -> Self {

@@ -210,5 +210,6 @@ fn a_sandbox_that_forbids_reading_other_processes_stops_only_windows_in_place() 
             println!("{}", window.unwrap_err().to_string().ends_with("Operation not permitted (os error 1)"));
         })
     });
-    assert_eq!(run(rmpirun(&["-n", "3"]).args(program)).lines(), ["true"; 3]);
+    // So many ranks would rather read each other's long messages than use their rings.
+    assert_eq!(run(rmpirun(&["-n", "5"]).args(program)).lines(), ["true"; 5]);
 }

@@ -124,6 +124,7 @@ impl Board {
     /// Every rank of `link` makes one from the same new piece, after each has committed its own area of it.
     pub(super) fn new(lease: Lease, link: Link<'_>, chunk: usize) -> Self {
         let ((mapping, start), len) = (lease.mapping(), area_len(chunk));
+        mapping.populate(start + link.rank() * len, len);
         let area = |rank| Area { start: mapping.bytes(start + rank * len, len), seen: 0 };
         let (member, group) = (link.context.engine().member(), link.context.group());
         let others = (1..link.size()).map(|distance| group.peer(link.actual(link.above(distance))));

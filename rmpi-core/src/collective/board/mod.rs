@@ -28,6 +28,7 @@ use super::messages;
 use super::parts::{Parts, PartsMut};
 use crate::datatype::BufferMut;
 use crate::error::Result;
+use crate::heap::SINGLE_COPY_BYTES;
 
 /// The length of a call's data or longest part, and how much it would like to post, if a board can carry it.
 #[inline]
@@ -78,9 +79,14 @@ fn suits_messages(link: Link<'_>, call: &Collective<'_>, len: usize) -> bool {
                 && !reduce::is_alone(link.size(), len)
         }
         // It is one message, and a ring is made for those.
-        Collective::Broadcast { .. } | Collective::Gather { .. } | Collective::Scatter { .. } => {
-            link.size() == 2 && len > manifest::SHORT
+        Collective::Broadcast { .. } | Collective::Gather { .. } | Collective::Scatter { .. }
+            if link.size() == 2 =>
+        {
+            len > manifest::SHORT
         }
+        // Each part has one reader, who may copy it from where it is and waits for no third rank.
+        Collective::Gather { .. } | Collective::Scatter { .. } => len >= SINGLE_COPY_BYTES,
+        Collective::AllToAll { send: Some(_), .. } => link.size() > 2 && len >= SINGLE_COPY_BYTES,
         _ => false,
     }
 }

@@ -12,6 +12,8 @@ use crate::datatype::copy_bytes;
 
 /// Each rank combines all operands by itself if that means reading no more than this.
 const SHORT: usize = 16 << 10;
+/// The same where ranks share cores, since a second round then means another switch to each.
+const SHORT_IF_CROWDED: usize = 96 << 10;
 
 /// Whether it is quicker for each rank to read all operands than to divide the work.
 #[inline]
@@ -45,10 +47,15 @@ impl Rounds<'_> {
         let listens = root.is_none_or(|root| root == rank);
         // Two ranks move as much either way. Dividing pays only if both would otherwise run a costly operator.
         let is_pair = size == 2 && (root.is_some() || reduction.is_predefined());
-        if !(is_pair || is_short(size, reduction.operand().len())) {
+        let (len, is_crowded) = (reduction.operand().len(), self.link.context.engine().is_crowded());
+        let saves_switches =
+            is_crowded && reduction.is_predefined() && len.saturating_mul(size) <= SHORT_IF_CROWDED;
+        if !(is_pair || is_short(size, len) || saves_switches) {
             return self.fold_together(reduction, listens);
         }
-        self.fold_alone(reduction, Operands::All(if listens { size } else { 0 }), root != Some(rank))
+        // Ranks that all post are all busy, so short pieces would overlap nothing.
+        let step = if root.is_none() { self.board.chunk() } else { self.piece(len) };
+        self.fold_alone(reduction, Operands::All(if listens { size } else { 0 }), root != Some(rank), step)
     }
 
     pub(super) fn scan(&mut self, reduction: &mut Reduction<'_>, exclusive: bool) -> Step {
@@ -56,34 +63,32 @@ impl Rounds<'_> {
         if !is_alone(self.link.size(), reduction.operand().len()) {
             return self.scan_together(reduction, end);
         }
-        self.fold_alone(reduction, Operands::Below(end), self.link.rank() + 1 < self.link.size())
+        let step = self.piece(reduction.operand().len());
+        self.fold_alone(reduction, Operands::Below(end), self.link.rank() + 1 < self.link.size(), step)
     }
 
-    /// Each rank combines the operands that it wants by itself. It posts its own if it `is_heard`.
-    fn fold_alone(&mut self, reduction: &mut Reduction<'_>, operands: Operands, is_heard: bool) -> Step {
+    /// Each rank combines the operands that it wants by itself, `step` bytes at a time. It posts its own if it `is_heard`.
+    fn fold_alone(
+        &mut self,
+        reduction: &mut Reduction<'_>,
+        operands: Operands,
+        is_heard: bool,
+        step: usize,
+    ) -> Step {
         let (rank, label) = (self.link.rank(), self.label(reduction.operand().len()));
-        self.for_segments(
-            label.len,
-            whole(self.piece(label.len), reduction.reducer.granule()),
-            |this, range| {
-                if this.posts() == 0 {
-                    let len = if is_heard { range.len() } else { 0 };
-                    this.post(label, len, |post, board| board.pack(reduction.operand(), range.start, post))?;
-                }
-                this.expect_all(operands.ranks(), label)?;
-                if !operands.ranks().is_empty() {
-                    let posted = Posted {
-                        board: this.board,
-                        rank,
-                        operands,
-                        len: range.len(),
-                        anchor: (range.start, 0),
-                    };
-                    posted.fold_into_result(reduction, range.clone(), range.start);
-                }
-                Ok(())
-            },
-        )
+        self.for_segments(label.len, whole(step, reduction.reducer.granule()), |this, range| {
+            if this.posts() == 0 {
+                let len = if is_heard { range.len() } else { 0 };
+                this.post(label, len, |post, board| board.pack(reduction.operand(), range.start, post))?;
+            }
+            this.expect_all(operands.ranks(), label)?;
+            if !operands.ranks().is_empty() {
+                let posted =
+                    Posted { board: this.board, rank, operands, len: range.len(), anchor: (range.start, 0) };
+                posted.fold_into_result(reduction, range.clone(), range.start);
+            }
+            Ok(())
+        })
     }
 
     /// Of each chunk, every rank combines one slice and posts that result, for each rank that `listens`.

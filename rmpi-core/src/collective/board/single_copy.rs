@@ -20,7 +20,7 @@ use super::rounds::Rounds;
 use crate::collective::call::Collective;
 use crate::collective::heading::{Heading, Tense};
 use crate::collective::link::Link;
-use crate::collective::parts::{Parts, PartsMut};
+use crate::collective::parts::Parts;
 use crate::collective::reduction::{Reduction, segments};
 use crate::datatype::{Buffer, BufferMut};
 use crate::error;
@@ -78,29 +78,18 @@ impl Terms {
     /// Absent if a buffer that other ranks would touch does not suit.
     fn of(link: Link<'_>, call: &Collective<'_>, len: usize) -> Option<Self> {
         let (rank, size) = (link.rank(), link.size());
-        let (mut read, mut written, mut granule) = (None, None, 1);
-        let part = match call {
+        let (mut written, mut granule) = (None, 1);
+        let (part, read) = match call {
             Collective::Broadcast { buffer, .. } => {
                 written = Some(target(buffer, len)?);
-                read = written;
-                buffer.as_buffer()
-            }
-            Collective::Gather { root, send, receive: receive @ PartsMut::Even(whole) } => {
-                written = if root.index() == rank { Some(target(whole, size * len)?) } else { None };
-                send.unwrap_or_else(|| receive.get(rank, size))
-            }
-            Collective::Scatter { root, send: send @ Parts::Even(whole), receive } => {
-                read = if root.index() == rank { Some(source(*whole, size * len)?) } else { None };
-                receive.as_ref().map_or_else(|| send.get(rank, size), BufferMut::as_buffer)
+                (buffer.as_buffer(), source(buffer.as_buffer(), len)?)
             }
             Collective::AllGather { send, receive } => {
                 let own = send.unwrap_or_else(|| receive.get(rank, size));
-                read = Some(source(own, own.len())?);
-                own
+                (own, source(own, own.len())?)
             }
             Collective::AllToAll { send: Some(Parts::Even(whole)), receive } => {
-                read = Some(source(*whole, size * len)?);
-                receive.get(rank, size)
+                (receive.get(rank, size), source(*whole, size * len)?)
             }
             // In place, a rank's result would lie where others read their shares.
             Collective::ReduceScatter { reduction: Reduction { send: None, .. }, .. } => return None,
@@ -110,12 +99,12 @@ impl Terms {
                 if listeners(link, call).contains(&rank) {
                     written = Some(target(&reduction.receive, len)?);
                 }
-                (read, granule) = (Some(source(reduction.operand(), len)?), reduction.reducer.granule());
-                reduction.operand()
+                granule = reduction.reducer.granule();
+                (reduction.operand(), source(reduction.operand(), len)?)
             }
             _ => return None,
         };
-        let (source, target, heading) = (read.into(), written.into(), link.heading.typed(part).0);
+        let (source, target, heading) = (Some(read).into(), written.into(), link.heading.typed(part).0);
         Some(Self { source, target, heading, len: part.len(), granule, is_able: 1, is_equipped: 1 })
     }
 }
@@ -235,8 +224,8 @@ impl Session<'_> {
     }
 
     /// Copies this rank's own part, unless that is in place.
-    async fn keep(&mut self, own: Option<Buffer<'_>>, room: Option<BufferMut<'_>>) -> Result<()> {
-        let Some((own, mut room)) = own.zip(room) else { return Ok(()) };
+    async fn keep(&mut self, own: Option<Buffer<'_>>, mut room: BufferMut<'_>) -> Result<()> {
+        let Some(own) = own else { return Ok(()) };
         self.by_pieces(0..own.len(), 1, |_, piece| {
             super::copy::copy_range(own, room.reborrow(), piece);
             Ok(())
@@ -265,24 +254,6 @@ impl Session<'_> {
         let others = (1..size).map(|distance| link.above(distance));
         match call {
             Collective::Broadcast { root, .. } => self.broadcast(root.index(), len).await,
-            Collective::Gather { root, send, receive } if root.index() == rank => {
-                self.keep(*send, Some(receive.get_mut(rank, size))).await
-            }
-            Collective::Gather { root, send, .. } => {
-                let own = send.expect("only the root's part is in place");
-                self.by_pieces(0..len, 1, |this, piece| {
-                    let theirs =
-                        this.reach(this.terms[root.index()].target, rank * len + piece.start, piece.len())?;
-                    // SAFETY: Lent.
-                    unsafe { own.pack_raw(piece.start, theirs.as_ptr().as_ptr(), piece.len()) };
-                    Ok(())
-                })
-                .await
-            }
-            Collective::Scatter { root, send, receive } => match receive.as_mut().map(BufferMut::reborrow) {
-                Some(room) if root.index() != rank => self.pull(root.index(), rank * len, room).await,
-                room => self.keep(Some(send.get(rank, size)), room).await,
-            },
             Collective::AllGather { send, receive } => {
                 for source in others {
                     let (room, theirs) = (receive.get_mut(source, size), self.terms[source]);
@@ -291,14 +262,13 @@ impl Session<'_> {
                     Heading::compare((ours, room.len()), theirs, link.actual(source), Tense::Present)?;
                     self.pull(source, 0, room).await?;
                 }
-                self.keep(*send, Some(receive.get_mut(rank, size))).await
+                self.keep(*send, receive.get_mut(rank, size)).await
             }
             Collective::AllToAll { send, receive } => {
                 for source in others {
                     self.pull(source, rank * len, receive.get_mut(source, size)).await?;
                 }
-                self.keep(send.as_ref().map(|send| send.get(rank, size)), Some(receive.get_mut(rank, size)))
-                    .await
+                self.keep(send.as_ref().map(|send| send.get(rank, size)), receive.get_mut(rank, size)).await
             }
             Collective::Reduce { reduction, .. } | Collective::AllReduce(reduction) => {
                 self.reduce(reduction, listeners).await

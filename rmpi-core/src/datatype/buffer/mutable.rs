@@ -11,10 +11,13 @@ use super::{Buffer, check_range};
 use crate::datatype::copy::{self, Fragment};
 use crate::datatype::{Layout, Number, Primitive, Signature};
 use crate::error::Result;
-use crate::stores::copy_apart;
+use crate::stores::{copy_apart, stream};
 
 /// The bytes that a copy of scattered data stages at a time.
 const STAGE_BYTES: usize = 8192;
+
+/// With its source and the peer's two buffers, a message this long fills a large cache.
+const UNCACHED_BYTES: usize = 8 << 20;
 
 /// Elements to be written: an origin, a count and a datatype.
 pub struct BufferMut<'a> {
@@ -185,6 +188,17 @@ impl<'a> BufferMut<'a> {
     pub fn unpack(&mut self, offset: usize, packed: &[u8]) {
         // SAFETY: this buffer is exclusive, so the slice is none of its memory.
         unsafe { self.unpack_raw(offset, packed.as_ptr(), packed.len()) }
+    }
+
+    /// [`unpack`](Self::unpack) as one of many calls that store `total` bytes. So many that no cache could keep them go
+    /// straight to memory.
+    #[inline]
+    pub(crate) fn unpack_piece(&mut self, offset: usize, packed: &[u8], total: usize) {
+        match self.as_bytes_mut().filter(|_| total >= UNCACHED_BYTES) {
+            // SAFETY: the slices are equally long, and one is exclusive.
+            Some(bytes) => unsafe { stream(packed.as_ptr(), &mut bytes[offset..][..packed.len()]) },
+            None => self.unpack(offset, packed),
+        }
     }
 
     /// [`unpack`](Self::unpack) from memory that no reference may be made to. Nothing is decided by the

@@ -66,6 +66,11 @@ impl Shape {
         Self { head: share(128 << 10, 4 << 10, 16 << 10), body, shuttles }
     }
 
+    /// Whether its ring stays in the reader's cache, which makes writing it three times as slow.
+    pub(super) fn is_small(self) -> bool {
+        self.body < 1 << 20
+    }
+
     /// That of a channel between two jobs. It has no shuttles, so it works without the channel that goes back.
     pub(super) fn for_guests() -> Self {
         Self { head: page_size(), body: 256 << 10, shuttles: 0 }
@@ -203,6 +208,11 @@ impl Duplex {
     #[inline(always)]
     pub(super) fn expect_to_send(&mut self) {
         self.producer.expect_to_send(&self.outward);
+    }
+
+    /// See [`Gauge::is_far`].
+    pub(super) fn is_far(&mut self) -> bool {
+        self.gauge.is_far()
     }
 
     /// The oldest frame that has come, if there is one.

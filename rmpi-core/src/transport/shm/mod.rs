@@ -122,6 +122,16 @@ impl Rings {
         self.shape.geometry().max_len()
     }
 
+    /// Whether the node has so many ranks that all rings are slow.
+    pub(crate) fn are_small(&self) -> bool {
+        self.shape.is_small()
+    }
+
+    /// Whether long payloads would now take much longer to reach `peer` than two copies.
+    pub(crate) fn is_slow(&mut self, peer: Peer) -> bool {
+        self.are_small() || self.link(peer).is_some_and(|link| link.duplex.is_far())
+    }
+
     /// Gets the memory that frames of up to `len` bytes to `peer` need.
     pub(crate) fn prepare(&mut self, peer: Peer, len: usize) -> Result<()> {
         let len = len.min(self.max_payload());
@@ -133,6 +143,7 @@ impl Rings {
         let offset = TRANSPORT_OFFSET + self.channel_offset(me, seat) as u64;
         let (needed, ready_below) = self.shape.needs(len);
         self.member.file().commit(offset, needed)?;
+        self.mapping.populate(self.channel_offset(me, seat), needed);
         if std::mem::replace(&mut self.link_to(seat).ready_below, ready_below) == 0 {
             let inbox = &self.inboxes[seat.index()];
             // Both releases pair with the acquires in `discover`.

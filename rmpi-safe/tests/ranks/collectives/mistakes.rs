@@ -180,7 +180,10 @@ fn a_root_with_uneven_parts_refuses_other_lengths_types_and_divisions(
     ] {
         let comm = world.duplicate_with_info(&shared_memory(true))?;
         match world.rank() {
-            0 => assert_eq!(gather::<u64>(&comm, expected, false).unwrap_err().class(), class),
+            0 => {
+                let error = gather::<u64>(&comm, expected, false).unwrap_err();
+                assert_eq!(error.class(), class, "{expected} and {sent} values: {error}");
+            }
             // Whether a rank that only sends hears of the failure depends on who is first.
             _ if class == Type => drop(gather::<i64>(&comm, sent, is_even)),
             _ => drop(gather::<u64>(&comm, sent, is_even)),

@@ -44,7 +44,7 @@ fn a_flood_is_held_back_until_it_is_received(world: SimpleCommunicator) -> Resul
 #[rmpi_safe::test(ranks = 64)]
 fn a_large_job_holds_a_few_megabytes_a_rank(world: SimpleCommunicator) -> Result<()> {
     let (sent, mut received) = (vec![world.rank(); 5000], vec![0; 5000]);
-    let before = resident_bytes()?;
+    let before = Footprint::measure(&world)?.private_bytes;
     for distance in 1..world.size() {
         let source = (world.rank() + world.size() - distance) % world.size();
         world.exchange_into(
@@ -55,7 +55,7 @@ fn a_large_job_holds_a_few_megabytes_a_rank(world: SimpleCommunicator) -> Result
         assert!(received.iter().all(|&rank| rank == source));
     }
     let after = Footprint::measure(&world)?;
-    assert!(after.shared_bytes < 64 * (5 << 20) && resident_bytes()? < before + (8 << 20), "{after:?}");
+    assert!(after.shared_bytes < 64 * (5 << 20) && after.private_bytes < before + (2 << 20), "{after:?}");
     Ok(())
 }
 

@@ -146,17 +146,14 @@ fn a_sender_copies_the_rest_while_the_receiver_computes(world: SimpleCommunicato
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 2)]
-fn a_buffer_is_its_owners_again_when_its_request_is_dropped_at_any_moment(
-    world: SimpleCommunicator,
-) -> Result<()> {
-    turn_on();
+/// Rank 0 sends from `buffer` and rank 1 receives into its own, and either or both drop their requests on the way.
+fn drop_at_any_moment(world: &SimpleCommunicator, mut buffer: Vec<u64>) -> Result<()> {
     let (context, peer, tag) = (world.as_core(), ids::Rank(1 - world.rank()), ids::Tag(0));
-    let expected = numbers(LONG, 0);
-    for round in 0..60 {
+    let (expected, blank) = (numbers(LONG, 0), vec![0; LONG]);
+    for round in 0..45 {
         let (passes, drops_send, drops_receive) = (round / 3, round % 3 != 0, round % 3 != 1);
-        let mut buffer = if world.rank() == 0 { expected.clone() } else { vec![0; LONG] };
         let mut request = if world.rank() == 0 {
+            buffer.copy_from_slice(&expected);
             // SAFETY: the request is completed or dropped before the buffer is touched.
             unsafe { context.start_send(peer, tag, SendMode::Standard, Buffer::of(&buffer)) }?
         } else {
@@ -171,10 +168,44 @@ fn a_buffer_is_its_owners_again_when_its_request_is_dropped_at_any_moment(
             assert!(buffer == expected);
         }
         drop(request);
-        buffer.copy_from_slice(&vec![0; LONG]);
+        buffer.copy_from_slice(&blank);
         // The send has ended when a later long one has.
-        world.exchange_vec(Route::new(peer.0, peer.0).with_tags(1, 1), &expected)?;
-        assert!(buffer == vec![0; LONG]);
+        world.exchange_vec(Route::new(peer.0, peer.0).with_tags(1, 1), &expected[..LONG / 8])?;
+        assert!(buffer == blank);
+    }
+    Ok(())
+}
+
+/// With 5 ranks the rings are small, so that a receiver reads even a private buffer.
+#[rmpi_safe::test(ranks = [2, 5])]
+fn a_buffer_is_its_owners_again_when_its_request_is_dropped_at_any_moment(
+    world: SimpleCommunicator,
+) -> Result<()> {
+    if world.rank() < 2 {
+        let private = vec![0; LONG];
+        if world.size() == 2 {
+            turn_on();
+            drop_at_any_moment(&world, vec![0; LONG])?;
+        }
+        drop_at_any_moment(&world, if world.rank() == 0 { vec![0; LONG] } else { private })?;
+    }
+    Ok(())
+}
+
+#[rmpi_safe::test(ranks = 2)]
+fn a_buffered_send_leaves_without_its_receive(world: SimpleCommunicator) -> Result<()> {
+    turn_on();
+    let data = numbers(LEAST / 2, 0);
+    if world.rank() == 0 {
+        world.send_buffer().attach(size_of_val(&*data) + 1024)?;
+        for _ in 0..3 {
+            world.send_in_mode(SendMode::Buffered, 1, 0, &data)?;
+            world.send_buffer().flush();
+        }
+    }
+    world.barrier();
+    for _ in 0..3 * world.rank() {
+        assert!(world.receive_vec_from::<u64>(0, 0)?.0 == data);
     }
     Ok(())
 }

@@ -9,12 +9,13 @@ use std::task::Waker;
 
 use smallvec::SmallVec;
 
+use super::announcement::Announcement;
 use super::context::Context;
 use super::direct::Glimpse;
 use super::engine::Engine;
 use super::envelope::Pattern;
 use super::exchange::{Phase, Protocol};
-use super::inbound::{Announcement, Early, Stream};
+use super::inbound::{Early, Stream};
 use super::operation::{OperationId, Owner};
 use super::probe::Message;
 use super::request::Request;

@@ -3,91 +3,19 @@
 use smallvec::SmallVec;
 use zerocopy::FromBytes;
 
-use super::engine::Engine;
-use super::envelope::{ContextId, Envelope, Pattern};
+use super::announcement::{Announcement, Offer};
+use super::envelope::{Envelope, Pattern};
 use super::exchange::{BYTES_PER_PASS, Exchange, FINALIZED, Phase, Protocol, cost};
-use super::far;
 use super::frame::{Frame, Lending, Terms};
-use super::joint::SlotId;
 use super::operation::{OperationId, Work};
-use super::single_copy::Share;
+use super::receiving::{Receiving, Stage};
 use super::status::Status;
 use super::unexpected::EarlyId;
-use crate::datatype::{Buffer, BufferMut, Layout, RetainedBufferMut, Signature};
-use crate::error::{Error, Result};
+use crate::datatype::RetainedBufferMut;
+use crate::error;
+use crate::error::Result;
 use crate::ids::Peer;
-use crate::transport::{Cluster, Header};
-use crate::{ensure, error};
-
-/// What the first frame of a message says about it.
-#[derive(Clone, Copy)]
-pub(super) struct Announcement {
-    pub(super) peer: Peer,
-    pub(super) envelope: Envelope,
-    pub(super) signature: Signature,
-    pub(super) len: usize,
-    /// Present while its sender waits for our answer.
-    pub(super) offer: Option<Offer>,
-    /// Whether its data comes unasked, paid for with credit.
-    pub(super) buffered: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Offer {
-    pub(super) send: OperationId,
-    pub(super) lending: Lending<SlotId>,
-    pub(super) is_paid: bool,
-}
-
-impl Announcement {
-    /// What its sender has paid.
-    #[inline]
-    pub(super) fn credit(self) -> usize {
-        if self.buffered || self.offer.is_some_and(|offer| offer.is_paid) { cost(self.len) } else { 0 }
-    }
-
-    /// The outcome of receiving this message into `buffer`. A buffer that does not fit is left untouched.
-    #[inline(always)]
-    pub(super) fn outcome(self, buffer: &BufferMut<'_>, exact: bool) -> Result<Status> {
-        let (Self { signature, len, .. }, room) = (self, buffer.len());
-        let Envelope { source, tag, .. } = self.envelope;
-        let layout = buffer.layout();
-        if len > room {
-            return Err(too_long(self.envelope, (len, signature), (room, layout)));
-        }
-        if !buffer.accepts(signature, len) {
-            return Err(other_type(self.envelope, signature, layout));
-        }
-        ensure!(
-            len == room || !exact,
-            Count,
-            "a message of {len} bytes from rank {source} with tag {tag} in a buffer of {room} bytes breaks the hint \
-             mpi_assert_exact_length"
-        );
-        Ok(Status::of(self.envelope, len))
-    }
-}
-
-/// It names both types, since a wider one is a common reason.
-#[cold]
-fn too_long(envelope: Envelope, (len, sent): (usize, Signature), (room, wanted): (usize, &Layout)) -> Error {
-    let Envelope { source, tag, .. } = envelope;
-    error!(
-        Truncate,
-        "a message of {len} bytes from rank {source} with tag {tag} does not fit a buffer of {room} bytes: it holds \
-         {sent}, and the buffer {wanted}"
-    )
-}
-
-#[cold]
-fn other_type(Envelope { context, source, tag }: Envelope, sent: Signature, wanted: &Layout) -> Error {
-    // Only in the world is this rank's number known here.
-    let is_world = context.object() == ContextId::WORLD;
-    let receiver =
-        if is_world { format!("rank {}", Engine::running().member().peer()) } else { "this rank".into() };
-    let tag = if context.is_users() { format!(" with tag {tag}") } else { String::new() };
-    error!(Type, "rank {source} sent {sent}{tag}, but {receiver} receives {wanted}")
-}
+use crate::transport::Header;
 
 /// A message that came before its receive, and as much of its data as has come.
 pub(super) struct Early {
@@ -104,110 +32,6 @@ pub(super) struct Early {
 pub(super) enum Stream {
     Receive(OperationId),
     Early(EarlyId),
-}
-
-enum Stage {
-    Posted(Pattern),
-    Filling {
-        from: Peer,
-        filled: usize,
-        len: usize,
-        outcome: Result<Status>,
-    },
-    /// The system MPI is filling the buffer.
-    OnTheWire(Status),
-    /// Both ranks are.
-    Sharing(Box<Share>),
-}
-
-/// A receive that is not complete.
-pub(super) struct Receiving {
-    /// Without one, a posted receive is a claim, and any other throws its data away.
-    buffer: Option<RetainedBufferMut>,
-    stage: Stage,
-}
-
-impl Receiving {
-    /// The one peer for whose message this receive is still posted.
-    #[inline]
-    pub(super) fn awaited(&self) -> Option<Peer> {
-        match self.stage {
-            Stage::Posted(pattern) => pattern.from.filter(|_| !pattern.wanted.context.is_service()),
-            Stage::Filling { .. } | Stage::OnTheWire(_) | Stage::Sharing(_) => None,
-        }
-    }
-
-    /// What it asks for, until it has matched.
-    pub(super) fn pattern(&self) -> Option<Pattern> {
-        if let Stage::Posted(pattern) = self.stage { Some(pattern) } else { None }
-    }
-
-    /// The one peer on this machine whose frames it needs.
-    pub(super) fn sender(&self) -> Option<Peer> {
-        match &self.stage {
-            Stage::Posted(pattern) => pattern.from,
-            Stage::Filling { from, .. } => Some(*from),
-            Stage::Sharing(share) => Some(share.joint.peer()),
-            Stage::OnTheWire(_) => None,
-        }
-    }
-
-    /// Stores the whole of a short message in a posted receive, if that takes no call.
-    #[inline(always)]
-    pub(super) fn try_store(&mut self, signature: Signature, data: &[u8]) -> bool {
-        let Self { buffer: Some(buffer), stage: Stage::Posted(Pattern { exact: false, .. }) } = self else {
-            return false;
-        };
-        buffer.try_store(signature, data)
-    }
-
-    /// Stops using the receiver's buffer.
-    pub(super) fn let_go(&mut self) {
-        assert!(self.on_the_wire().is_none());
-        self.buffer = None;
-    }
-
-    /// The status to come, while the system MPI is filling the buffer.
-    pub(super) fn on_the_wire(&self) -> Option<Status> {
-        if let Stage::OnTheWire(status) = self.stage { Some(status) } else { None }
-    }
-
-    /// Whether a receive that has just matched could take its message as it is.
-    pub(super) fn can_lend(&self) -> bool {
-        self.buffer.as_ref().is_some_and(|buffer| buffer.as_buffer().layout().is_plain())
-    }
-
-    /// The buffer and the status to come of a receive that has just matched, unless it has failed.
-    pub(super) fn to_fill(&self) -> Option<(Buffer<'_>, Status)> {
-        let Self { buffer: Some(buffer), stage: Stage::Filling { outcome: Ok(status), .. } } = self else {
-            return None;
-        };
-        Some((buffer.as_buffer(), *status))
-    }
-
-    pub(super) fn take_part(&mut self, share: Box<Share>) {
-        self.stage = Stage::Sharing(share);
-    }
-
-    /// Ends its part in a joint copy, and waits for all but the first `filled` bytes to come in frames.
-    pub(super) fn resume(&mut self, from: Peer, filled: usize, status: Status) {
-        self.stage = Stage::Filling { from, filled, len: status.len, outcome: Ok(status) };
-    }
-
-    /// Its part in a joint copy, and its buffer unless it has let go of that.
-    pub(super) fn share(&mut self) -> Option<(&mut Share, Option<BufferMut<'_>>)> {
-        let Stage::Sharing(share) = &mut self.stage else { return None };
-        Some((share, self.buffer.as_mut().map(RetainedBufferMut::as_buffer_mut)))
-    }
-
-    /// Lends the buffer of the receive `id`, which [can](Self::can_lend) do that.
-    pub(super) fn lend(&mut self, cluster: &mut Cluster, peer: Peer, id: OperationId) {
-        let Self { buffer: Some(buffer), stage: Stage::Filling { outcome: Ok(status), .. } } = self else {
-            unreachable!("a receive that has failed has no buffer")
-        };
-        far::lend_room(cluster, peer, id, buffer.as_buffer_mut(), status.len);
-        self.stage = Stage::OnTheWire(*status);
-    }
 }
 
 impl Protocol {

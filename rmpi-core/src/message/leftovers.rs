@@ -1,8 +1,8 @@
 //! What nobody has taken when a rank finalizes: messages, and the errors of operations that were let go.
 
+use super::announcement::Announcement;
 use super::engine::Engine;
 use super::envelope::{ContextId, Envelope};
-use super::inbound::Announcement;
 use super::object::{title, whom};
 use crate::error::{Error, ErrorClass, Result};
 use crate::ids::{Rank, Tag};

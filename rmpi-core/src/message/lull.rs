@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
+use super::announcement::Announcement;
 use super::context::Context;
 use super::engine::Engine;
 use super::envelope::ContextId;
 use super::frame::Frame;
-use super::inbound::Announcement;
 use crate::ids::{Peer, Rank, Tag};
 use crate::sync::doorbell::Armed;
 

@@ -5,6 +5,7 @@
 //! takes several steps as an `async` function over transfers and `Context::until`, and drive it with
 //! `block_on` or, for a [`Request`], with `spawn`.
 
+mod announcement;
 mod answer;
 mod awaiting;
 mod buffered;
@@ -37,6 +38,7 @@ mod probe;
 mod procedure;
 mod raw;
 mod reading;
+mod receiving;
 mod reception;
 mod request;
 mod send_receive;

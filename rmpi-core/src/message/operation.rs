@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::task::Waker;
 
-use super::inbound::Receiving;
 use super::leftovers::Unheard;
 use super::outbound::Sending;
+use super::receiving::Receiving;
 use super::status::Status;
 use super::task::Task;
 use crate::datatype::Signature;

@@ -10,10 +10,10 @@
 //! An offer that is short enough to go unasked is paid for like such a message. If its receiver runs out of other work
 //! before a receive has matched, it *fetches* the data to its own memory, and so the send returns as it would have.
 
+use super::announcement::Announcement;
 use super::engine::Engine;
 use super::exchange::{Exchange, Protocol};
 use super::frame::{Frame, Lending};
-use super::inbound::Announcement;
 use super::joint::{Joint, SlotId, Source};
 use super::operation::{OperationId, Work};
 use super::outbound::cannot_reply;

@@ -205,9 +205,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours (Mapped), and every reference into it borrowed `self`.
-        assert!(
-            unsafe { libc::munmap(self.base.as_ptr().cast(), self.len) } == 0,
-            "a whole mapping can be unmapped"
-        );
+        let failure = unsafe { libc::munmap(self.base.as_ptr().cast(), self.len) };
+        assert!(failure == 0, "a whole mapping can be unmapped");
     }
 }

@@ -48,7 +48,7 @@ pub(in crate::collective) async fn reduce(
     let direct =
         wanted.len() == len && reduction.receive.len() == len && reduction.receive.layout().is_plain();
     let mut stage = Stage::from_elem(0, if direct { 0 } else { len.min(step) });
-    let mut other = Stage::from_elem(0, len.min(step));
+    let mut other = Stage::new();
     for range in segments(len, step) {
         let link = link.with(|heading| heading.long(range.len() > SHORT).more(range.end < len));
         if !direct {
@@ -76,7 +76,7 @@ struct Partial<'a> {
     link: Link<'a>,
     reducer: &'a Reducer,
     ours: &'a mut [u8],
-    other: &'a mut [u8],
+    other: &'a mut Stage,
 }
 
 impl Partial<'_> {
@@ -87,6 +87,9 @@ impl Partial<'_> {
         kept: Range<usize>,
         given: Option<Range<usize>>,
     ) -> Result<()> {
+        if self.other.len() < kept.len() {
+            *self.other = Stage::from_elem(0, kept.len());
+        }
         let theirs = &mut self.other[..kept.len()];
         let room = BufferMut::bytes(theirs);
         match given {

@@ -50,8 +50,9 @@ impl Context {
     #[track_caller]
     #[doc(alias = "MPI_Probe")]
     pub fn probe(&self, source: Rank, tag: Tag) -> Result<Status> {
-        // A message that stays in its ring is then received by the direct path.
-        match self.pattern(source, tag)?.and_then(|pattern| Glimpse::of(pattern, None, self.direct_looks())) {
+        // A message that stays in its ring is then received by the direct path. A wildcard could find another ring's first.
+        let named = self.pattern(source, tag)?.filter(|pattern| pattern.from.is_some());
+        match named.and_then(|pattern| Glimpse::of(pattern, None, self.direct_looks())) {
             Some(glimpse) => Ok(glimpse.status),
             None => Ok(self.await_message(source, tag, false)?.status),
         }

@@ -120,6 +120,10 @@ impl Protocol {
         };
         receiving.resume(peer, len, status);
         self.queue_for(peer).control.push_back(Frame::Resume { send, receive, len });
+        // The last piece of a vast message may be empty.
+        if len == status.len {
+            self.operations.finish(receive, Ok(status));
+        }
     }
 
     fn note_progress(&mut self, id: OperationId, progress: Progress) {

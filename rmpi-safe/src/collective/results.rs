@@ -120,19 +120,26 @@ impl<T: Equivalence> Output for Room<T> {
 }
 
 /// Parts that arrive one after the other in one vector.
-struct Joined<T>(Room<T>);
+struct Joined<T> {
+    room: Room<T>,
+    /// The caller's values, if they had another length. Their destructors must not run in the middle of a call.
+    replaced: Vec<T>,
+}
 
 impl<T: Equivalence + Send> Growable for Joined<T> {
     fn packed_len(&self) -> usize {
-        self.0.count * T::equivalent_layout().size()
+        self.room.count * T::equivalent_layout().size()
     }
 
     fn resize(&mut self, lens: &[usize]) -> Result<Few<ElementsMut<'_>>> {
         let total = lens.iter().map(|&len| count_of::<T>(len)).sum::<Result<usize>>()?;
-        if total != self.0.count {
-            self.0 = Room::new(total)?;
+        if total != self.room.count {
+            let old = std::mem::replace(&mut self.room, Room::new(total)?).values;
+            if !old.is_empty() {
+                self.replaced = old;
+            }
         }
-        let (mut parts, mut rest) = (Few::with_capacity(lens.len()), self.0.elements());
+        let (mut parts, mut rest) = (Few::with_capacity(lens.len()), self.room.elements());
         for &len in lens {
             let part;
             (part, rest) = rest.split_at(count_of::<T>(len)?);
@@ -240,8 +247,11 @@ fn joined_in<S, T: Equivalence + Send>(
     send: Outgoing<S>,
 ) -> impl Call<Output = Vec<T>> {
     // SAFETY: the parts are as long as what has come.
-    let filled = |received: Joined<T>| Ok(unsafe { received.0.filled() });
-    then(Counting { pattern, send, receive: Joined(Room::holding(values)) }, filled)
+    let filled = |received: Joined<T>| Ok(unsafe { received.room.filled() });
+    then(
+        Counting { pattern, send, receive: Joined { room: Room::holding(values), replaced: Vec::new() } },
+        filled,
+    )
 }
 
 /// A call that gives each part that comes to this rank as a vector.

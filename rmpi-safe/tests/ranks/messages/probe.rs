@@ -24,6 +24,25 @@ fn a_probe_describes_the_message_that_a_receive_would_take(world: SimpleCommunic
     Ok(())
 }
 
+#[rmpi_safe::test(ranks = 3)]
+fn a_wildcard_probe_keeps_to_its_message_among_several_senders(world: SimpleCommunicator) -> Result<()> {
+    for _ in 0..20 {
+        world.barrier();
+        if world.rank() > 0 {
+            world.send_to(0, 0, &vec![1u8; world.rank() as usize])?;
+            continue;
+        }
+        // Both messages are then likely to be in their rings.
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        for _ in 1..world.size() {
+            let status = world.probe_from(ANY_SOURCE, 0)?;
+            assert_eq!(world.probe_from(ANY_SOURCE, 0)?, status);
+            assert_eq!(world.receive_from_into(ANY_SOURCE, 0, &mut vec![0u8; status.byte_count()])?, status);
+        }
+    }
+    Ok(())
+}
+
 #[rmpi_safe::test(ranks = [1, 2])]
 fn only_its_handle_receives_a_matched_message(world: SimpleCommunicator) -> Result<()> {
     let (next, previous) = neighbours(&world);

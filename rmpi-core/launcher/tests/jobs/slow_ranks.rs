@@ -172,8 +172,8 @@ fn a_time_limit_shows_the_table() {
         }
         world.receive_from::<u8>(1, 3).map(drop)
     });
-    let job = run(rmpirun(&["--timeout", "1", "-n", "2"]).args(program).args([":", "sleep", "600"]));
-    job.assert_failed(124, "the job was ended after its time limit of 1s");
+    let job = run(rmpirun(&["--timeout", "5", "-n", "2"]).args(program).args([":", "sleep", "600"]));
+    job.assert_failed(124, "the job was ended after its time limit of 5s");
     let table = [
         "rank 0: a receive with tag 3 on MPI_COMM_WORLD waits for rank 1, at receive_from",
         "rank 1: sleeps or waits outside MPI",

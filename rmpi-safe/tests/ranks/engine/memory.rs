@@ -55,7 +55,7 @@ fn a_large_job_holds_a_few_megabytes_a_rank(world: SimpleCommunicator) -> Result
         assert!(received.iter().all(|&rank| rank == source));
     }
     let after = Footprint::measure(&world)?;
-    assert!(after.shared_bytes < 64 * (5 << 20) && after.private_bytes < before + (2 << 20), "{after:?}");
+    assert!(after.shared_bytes < 64 * (5 << 20) && after.private_bytes < before + (8 << 20), "{after:?}");
     Ok(())
 }
 

@@ -88,7 +88,7 @@ fn a_floating_point_sum_has_the_same_bits_in_any_buffer(world: SimpleCommunicato
     Ok(())
 }
 
-#[rmpi_safe::test(ranks = 2)]
+#[rmpi_safe::test(ranks = 2, one_node = "only on a board do both ranks see the other's length")]
 fn ranks_that_differ_get_the_errors_that_other_buffers_give(world: SimpleCommunicator) -> Result<()> {
     turn_on();
     let extra = world.rank() as usize;

@@ -481,6 +481,7 @@ static void run(void (*body)(void)) {
     word ours = (digest(got, room) + digest(result, result_len)) * (2 * rank + 1), all;
     MPI_Reduce(&ours, &all, 1, WORD, MPI_SUM, 0, W);
     if (rank == 0) printf("digest\t%s\t%d\t%lx\n", name, size, all);
+    MPI_Barrier(W);
     checking = 0;
     body();
 }

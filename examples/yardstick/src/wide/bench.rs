@@ -69,6 +69,8 @@ pub(crate) fn run(harness: &Harness, family: &str, cases: &[Row]) -> Result<()> 
             if let Some(all) = world.reduce(0, ours, Op::Sum)? {
                 println!("digest\t{name}\t{size}\t{all:x}");
             }
+            // A wildcard of the first run must not take a message of the second.
+            world.barrier();
             bench.timed_as = Some(&name);
             body(black_box(&mut bench))?;
         }

@@ -247,7 +247,7 @@ impl Rounds<'_> {
                 rest.push(receive);
             }
         }
-        let mut messages = pin!(link.exchange(long.into_iter(), rooms.into_iter()));
+        let mut messages = pin!(link.exchange(long.iter().copied(), rooms.into_iter()));
         // An error of theirs waits for the manifests, which can tell more.
         let started = poll_fn(|context| Poll::Ready(messages.as_mut().poll(context))).await;
         traffic.copy_own();
@@ -261,6 +261,10 @@ impl Rounds<'_> {
             if !self.finish(|rounds| rounds.take(&mut receive)).await? {
                 missing.push((receive.source, receive.room));
             }
+        }
+        // A receiver in another call would never take its part, and only its post shows that.
+        for &(receiver, _) in long.iter().filter(|_| started.is_pending()) {
+            self.finish(|rounds| rounds.await_manifest(receiver)).await?;
         }
         self.end_call();
         if started?.is_pending() {
